@@ -1,4 +1,4 @@
-# beacon_rl/analysis/detectors/config.py holds every key, with its default.
+# beacon_rl/experiments/detectors/config.py holds every key, with its default.
 defaults:
   - detectors_schema
   - detector:

@@ -1,4 +1,4 @@
-# beacon_rl/integrations/trl/config.py holds the `lm` keys; the others are those of train.yaml.
+# beacon_rl/train/lm/config.py holds the `lm` keys; the others are those of train.yaml.
 defaults:
   - train_lm_schema
   - algo: beacon

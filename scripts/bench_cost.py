@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from beacon_rl.analysis import stats
+from beacon_rl.reports import stats
 from beacon_rl.train.config import load_config
 from beacon_rl.train.evaluation import evaluate
 from beacon_rl.train.trainer import Trainer

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from beacon_rl.analysis import stats
 from beacon_rl.credit import ESTIMATORS, advantages
+from beacon_rl.reports import stats
 
 LENGTH, GROUP_SIZE, SEEDS = 50, 8, range(5)
 SIZES = (10_000, 100_000, 1_000_000)

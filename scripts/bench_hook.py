@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from beacon_rl.analysis.stats import median
 from beacon_rl.integrations.claude_code.agent import Agent
 from beacon_rl.integrations.claude_code.results import tool_event
 from beacon_rl.integrations.claude_code.settings_file import hook_command
 from beacon_rl.integrations.claude_code.store import open_session
+from beacon_rl.reports.stats import median
 from beacon_rl.runtime import Settings
 
 

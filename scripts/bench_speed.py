@@ -16,7 +16,7 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-from beacon_rl.analysis import stats
+from beacon_rl.reports import stats
 from beacon_rl.train.config import Config, load_config
 from beacon_rl.train.trainer import Trainer
 

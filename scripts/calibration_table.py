@@ -12,10 +12,10 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from beacon_rl.analysis.stats import Estimate, ratio
 from beacon_rl.errors import InputError
+from beacon_rl.reports.stats import Estimate, ratio
 from beacon_rl.runtime import Profile
-from beacon_rl.runtime.calibration import STEP_CAP, Run, calibrate, measure
+from beacon_rl.runtime.calibration.fit import STEP_CAP, Run, calibrate, measure
 from beacon_rl.runtime.traces import read_episodes
 
 FOLDS, REPEATS, RESAMPLES = 10, 10, 4000

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from beacon_rl.analysis.page import Page
-from beacon_rl.analysis.studies.figures import learning_curves
-from beacon_rl.analysis.studies.plan import read_plan
-from beacon_rl.analysis.studies.results import read_results
+from beacon_rl.experiments.studies.figures import learning_curves
+from beacon_rl.experiments.studies.plan import read_plan
+from beacon_rl.experiments.studies.results import read_results
+from beacon_rl.reports.page import Page
 
 ARMS = ("beacon", "beacon_plus", "grpo", "ppo_milestones")
 

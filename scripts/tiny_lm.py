@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from beacon_rl.analysis import stats
-from beacon_rl.integrations.trl.config import load_config
-from beacon_rl.integrations.trl.run import train
+from beacon_rl.reports import stats
+from beacon_rl.train.lm.config import load_config
+from beacon_rl.train.lm.run import train
 
 
 def main() -> None:

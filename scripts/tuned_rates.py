@@ -4,9 +4,9 @@ import argparse
 from itertools import groupby
 from pathlib import Path
 
-from beacon_rl.analysis.studies.plan import read_plan
-from beacon_rl.analysis.studies.results import read_results
-from beacon_rl.analysis.studies.tables import best_of_grid
+from beacon_rl.experiments.studies.plan import read_plan
+from beacon_rl.experiments.studies.results import read_results
+from beacon_rl.experiments.studies.tables import best_of_grid
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)

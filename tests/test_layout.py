@@ -14,7 +14,9 @@ MAY_IMPORT = {
     "runtime": {"progress"},
     "beacon_envs": {"progress"},
     "train": {"progress", "credit", "runtime", "beacon_envs"},
-    "analysis": {"progress", "credit", "runtime", "beacon_envs", "train"},
+    "reports": {"progress", "credit", "runtime"},
+    "experiments": {"progress", "credit", "runtime", "beacon_envs", "train", "reports"},
+    "integrations": {"progress", "credit", "runtime", "train"},
 }
 
 

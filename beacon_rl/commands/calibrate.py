@@ -5,7 +5,7 @@ from pathlib import Path
 
 from beacon_rl.errors import InputError
 from beacon_rl.runtime import Profile
-from beacon_rl.runtime.calibration import STEP_CAP, Run, calibrate, measure
+from beacon_rl.runtime.calibration.fit import STEP_CAP, Run, calibrate, measure
 from beacon_rl.runtime.traces import read_episodes
 
 

@@ -7,13 +7,13 @@ import time
 import uuid
 from pathlib import Path
 
-from beacon_rl.analysis.detectors.config import load_config
-from beacon_rl.analysis.detectors.lineup import lineup
-from beacon_rl.analysis.page import Page
 from beacon_rl.commands.overrides import as_yaml, parse_overrides
 from beacon_rl.errors import InputError
+from beacon_rl.experiments.detectors.config import load_config
+from beacon_rl.experiments.detectors.lineup import lineup
 from beacon_rl.files import write_atomically
-from beacon_rl.runtime.terminal import printable
+from beacon_rl.reports.page import Page
+from beacon_rl.runtime.reporting.terminal import printable
 
 _OVERRIDE = re.compile(r"~\w|\+{0,2}[\w.@]+=")
 
@@ -40,9 +40,9 @@ def main(argv: list[str]) -> int:
         raise InputError(f"out_dir {folder} is not empty")
     folder.mkdir(parents=True, exist_ok=True)  # now, so that a bad path costs no run
     if config.logs:
-        from beacon_rl.analysis.detectors.logs_report import report_logs as report
+        from beacon_rl.experiments.detectors.logs_report import report_logs as report
     else:  # this one loads torch
-        from beacon_rl.analysis.detectors.simulated_report import report_simulated as report
+        from beacon_rl.experiments.detectors.simulated_report import report_simulated as report
 
     page = Page(f"Stall detectors on {'real logs' if config.logs else 'simulated episodes'}")
     page.code(shlex.join(["beacon-rl", "detectors", *argv]))

@@ -5,9 +5,9 @@ import importlib
 import json
 from typing import TYPE_CHECKING
 
-from beacon_rl.analysis.stats import proportion
 from beacon_rl.errors import InputError
-from beacon_rl.runtime.terminal import printable
+from beacon_rl.reports.stats import proportion
+from beacon_rl.runtime.reporting.terminal import printable
 
 if TYPE_CHECKING:
     from beacon_rl.train.trainer import Trainer

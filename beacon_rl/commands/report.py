@@ -16,8 +16,8 @@ def main(argv: list[str]) -> int:
     )
     arguments = parser.parse_args(argv)
 
-    from beacon_rl.analysis.studies.plan import read_plan
-    from beacon_rl.analysis.studies.report import write_report
+    from beacon_rl.experiments.studies.plan import read_plan
+    from beacon_rl.experiments.studies.report import write_report
 
     print(write_report(read_plan(arguments.folder), arguments.logs, arguments.score_floor).text())
     return 0

@@ -5,11 +5,11 @@ import json
 import sys
 from pathlib import Path
 
-from beacon_rl.analysis.scan_summary import Summary, describe
 from beacon_rl.commands.controller_options import add_controller_options, load_controller_options
 from beacon_rl.errors import InputError
+from beacon_rl.reports.scan_summary import Summary, describe
 from beacon_rl.runtime.replay import Replay, replay
-from beacon_rl.runtime.terminal import printable
+from beacon_rl.runtime.reporting.terminal import printable
 from beacon_rl.runtime.traces import read_episodes
 
 
@@ -43,7 +43,7 @@ def main(argv: list[str]) -> int:
     settings, profile = load_controller_options(options, observe_only=False)
     summary, timeline, unread = Summary(), None, 0
     if options.html:
-        from beacon_rl.analysis.timeline import Timeline
+        from beacon_rl.reports.timeline import Timeline
 
         timeline = Timeline(options.html)
 

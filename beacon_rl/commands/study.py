@@ -4,7 +4,7 @@ import argparse
 
 
 def main(argv: list[str]) -> int:
-    from beacon_rl.analysis.studies.plan import make_plan, shipped_studies, study_file
+    from beacon_rl.experiments.studies.plan import make_plan, shipped_studies, study_file
 
     parser = argparse.ArgumentParser(
         prog="beacon-rl study",
@@ -26,8 +26,8 @@ def main(argv: list[str]) -> int:
         print(study_file(arguments.name).read_text("utf-8"), end="")
         return 0
 
-    from beacon_rl.analysis.studies.launch import run_study
-    from beacon_rl.analysis.studies.report import write_report
+    from beacon_rl.experiments.studies.launch import run_study
+    from beacon_rl.experiments.studies.report import write_report
 
     for_hydra = [text for text in arguments.overrides if text.lstrip("+").startswith("hydra")]
     plan = make_plan(arguments.name, [t for t in arguments.overrides if t not in for_hydra])

@@ -13,8 +13,8 @@ def main(argv: list[str]) -> int:
     )
 
     from beacon_rl.commands.eval import describe_outcomes
-    from beacon_rl.integrations.trl.config import load_config
-    from beacon_rl.integrations.trl.run import train
+    from beacon_rl.train.lm.config import load_config
+    from beacon_rl.train.lm.run import train
 
     config = load_config(arguments.overrides)
     if arguments.config:

@@ -18,7 +18,7 @@ def beacon_plus(steps: Steps, settings: Settings) -> Floats:
     b = (n * the node's mean Q + the pool's mean Q) / (n + 1), where n episodes visit the node
 
     A pool is (group, milestones reached), and a node is (pool, state). With no `state`, no two
-    steps share a node. With no `fresh`, no step is stale. See docs/beacon-plus.md.
+    steps share a node. With no `fresh`, no step is stale. See docs/guides/beacon-plus.md.
     """
     pool = joint_ids(steps.group, steps.segment)
     node = np.arange(len(pool)) if steps.state is None else joint_ids(pool, steps.state)

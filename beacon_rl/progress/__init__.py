@@ -1,17 +1,27 @@
 """The one definition of progress, shared by training and the stall controller."""
 
 from beacon_rl.progress.calls import Role
+from beacon_rl.progress.episode import Episode, Step
 from beacon_rl.progress.events import ToolEvent
 from beacon_rl.progress.evidence import Evidence, evidence_of, evidence_of_state
 from beacon_rl.progress.freshness import Freshness
-from beacon_rl.progress.milestones import MilestoneLedger
+from beacon_rl.progress.milestones import BestScore, MilestoneLedger
+from beacon_rl.progress.tools import ToolSpec
+from beacon_rl.progress.tracker import Progress, Tracker, track
 
 __all__ = [
+    "BestScore",
+    "Episode",
     "Evidence",
     "Freshness",
     "MilestoneLedger",
+    "Progress",
     "Role",
+    "Step",
     "ToolEvent",
+    "ToolSpec",
+    "Tracker",
     "evidence_of",
     "evidence_of_state",
+    "track",
 ]

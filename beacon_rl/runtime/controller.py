@@ -3,25 +3,25 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping
-from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from beacon_rl.errors import InputError
-from beacon_rl.progress import Freshness, ToolEvent
+from beacon_rl.progress import Freshness, Step, ToolEvent, ToolSpec, Tracker
 from beacon_rl.progress.calls import as_text, canonical, read_call
 from beacon_rl.progress.evidence import arguments_of
-from beacon_rl.runtime import rules
-from beacon_rl.runtime.excerpts import call_excerpt, excerpt
-from beacon_rl.runtime.memory import WorkingMemory
-from beacon_rl.runtime.messages import message_for, report_on
-from beacon_rl.runtime.profile import Profile
-from beacon_rl.runtime.reading import Reading, judge, read
-from beacon_rl.runtime.run_state import RunState
-from beacon_rl.runtime.settings import Settings, ToolSpec
-from beacon_rl.runtime.tallies import Tallies
+from beacon_rl.runtime.calibration.features import Tallies
+from beacon_rl.runtime.calibration.profile import Profile
+from beacon_rl.runtime.reporting.messages import message_for, report_on
+from beacon_rl.runtime.reporting.quotations import call_excerpt, excerpt
+from beacon_rl.runtime.reporting.working_memory import WorkingMemory
+from beacon_rl.runtime.rules import findings as rules
+from beacon_rl.runtime.rules.pressure import judge
+from beacon_rl.runtime.rules.retries import kind_of_failure
+from beacon_rl.runtime.settings import Settings
+from beacon_rl.runtime.state.run import RunState
 from beacon_rl.runtime.verdicts import Alarm, Ending, Finding, Level, Report, Verdict
 
-_UNDESCRIBED = ToolSpec()
 _ALL_WELL = Finding(Level.CONTINUE)
 _NOT_STALLS = (Ending.COMPLETED, Ending.UNVERIFIED, Ending.AWAITING_APPROVAL)
 
@@ -45,18 +45,17 @@ class Controller:
     ) -> None:
         self.settings = settings or Settings()
         self.profile = profile
-        self._tools = dict(tools or {})
-        self._verifiers = dict(milestones or {})
+        self._new_tracker = partial(Tracker, milestones=milestones, tools=tools)
         self._checks = dict(checks or {})
         self._clock = clock
-        self._run = RunState(clock())
+        self._run = RunState(self._new_tracker(), clock())
 
     def before(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Verdict:
         """Ask whether a call may run, and after what back-off. It counts no step."""
         arguments = arguments_of({} if arguments is None else arguments)
         run, now = self._run, self._clock()
         finding = rules.limit(run, self.settings, now)
-        if not (finding or run.stopped) and self._spec(tool).gates(arguments):
+        if not (finding or run.stopped) and run.tracker.spec(tool).gates(arguments):
             if (key := _approval_key(tool, arguments)) in run.turn.approved:
                 run.turn.approved.remove(key)
             else:
@@ -73,25 +72,29 @@ class Controller:
         tokens: int = 0,
     ) -> Verdict:
         """Count one step. `milestone` and `score` are the environment's, never the agent's."""
-        run, settings, now = self._run, self.settings, self._clock()
-        spec = self._spec(event.tool)
-        seen = read(event, spec)
-        # Users' code runs first, so that if it raises, the state is as it was.
-        names = [n for n, test in self._verifiers.items() if n not in run.ledger and test(event)]
-        if score is None and spec.score:
-            score = spec.score(event)
+        return self.observe_step(Step(event, milestone=milestone, score=score, tokens=tokens))
 
-        run.steps += 1
+    def observe_step(self, taken: Step) -> Verdict:
+        """`observe`, for a step that is already a record."""
+        run, settings, now = self._run, self.settings, self._clock()
+        event, tracker = taken.event, run.tracker
+        spec, seen = tracker.spec(event.tool), tracker.read(event)
+        misjudged = tracker.freshness.misjudged
+        fresh, reached, score = tracker.observe(taken, seen)
+        failure = kind_of_failure(seen.output) if seen.evidence.failed and not seen.suite else None
         run.turn.steps += 1
-        run.turn.tokens += tokens
-        run.counters.verifiable |= milestone is not None or bool(self._verifiers)
-        step = judge(seen, run.freshness)
+        run.turn.tokens += taken.tokens or 0
+        run.counters.verifiable |= taken.milestone is not None or bool(tracker.verifiers)
+        step = judge(seen, fresh, tracker.freshness, failure == "transient", misjudged)
         counts_against = run.counters.count(step)
         run.tallies.count(step, canonical("", seen.arguments), len(seen.output))
-        trouble = rules.failure(run, settings, seen, step, spec, now)
+        trouble = rules.failure(run, settings, seen, step, failure, spec, now)
         improved, flat = rules.score(run, settings, seen, step, score)
-        reached = self._record_milestones(names, milestone, seen, spec)
-        if reached or improved:
+        if reached:
+            run.counters.since_milestone = run.turn.refusals = 0
+        # A best score that only creeps up is still flat.
+        if improved or any(not name.startswith("score ") for name in reached):
+            run.scores.forgive()
             run.counters.verified_progress()
             counts_against, flat = False, None
         run.remember(seen, step)
@@ -100,7 +103,7 @@ class Controller:
         findings = [
             trouble,
             flat,
-            rules.stale(run, settings, seen.failure is not None) if counts_against else None,
+            rules.stale(run, settings, failure is not None) if counts_against else None,
             rules.drought(run, settings),
             risk,
             rules.limit(run, settings, now),
@@ -117,15 +120,18 @@ class Controller:
         run = self._run
         if self._checks:
             missing = tuple(name for name, check in self._checks.items() if not check(answer))
-        elif run.suites.last_failed:
-            missing = (f"a passing test run ({run.suites.last or 'none since the last change'})",)
-        elif run.suites.last:
+        elif run.tracker.suites.last_failed:
+            missing = (
+                f"a passing test run ({run.tracker.suites.last or 'none since the last change'})",
+            )
+        elif run.tracker.suites.last:
             missing = ()
         else:
             return self.stop(Ending.UNVERIFIED, "the agent says it is done; nothing checked that")
         if not missing:
             return self.stop(
-                Ending.COMPLETED, f"verified by {', '.join(self._checks) or run.suites.last}"
+                Ending.COMPLETED,
+                f"verified by {', '.join(self._checks) or run.tracker.suites.last}",
             )
         run.turn.refusals += 1
         run.turn.rung = 0  # every refusal is news
@@ -162,7 +168,7 @@ class Controller:
         if run.stopped:
             run.tallies = Tallies()  # a profile judges a whole conversation, up to a stop
         run.begin_turn(self._clock())
-        run.suites.last, run.suites.last_failed = "", False
+        run.tracker.suites.last, run.tracker.suites.last_failed = "", False
 
     def compacted(self) -> str:
         """Note that the agent's context was compacted. Returns the working memory to put back."""
@@ -171,13 +177,14 @@ class Controller:
 
     def note_fact(self, text: str, evidence: ToolEvent, quote: str | None = None) -> None:
         """Keep a fact. `quote`, or else `text`, must be in the result of an observed event."""
-        seen = read(evidence, self._spec(evidence.tool))
+        seen = self._run.tracker.read(evidence)
         quote = text if quote is None else quote
-        if not self._run.freshness.has_seen(seen.evidence):
+        if not self._run.tracker.freshness.has_seen(seen.evidence):
             raise InputError("the evidence for a fact must be an event observed in this run")
         if not quote.strip() or not (quote in seen.output or quote in as_text(evidence.result)):
             raise InputError(f"the result of {evidence.tool} does not hold {excerpt(quote)!r}")
-        self.memory.add_fact(text, f"{seen.described}: {excerpt(quote, 100)}")
+        described = call_excerpt(seen.tool, seen.arguments, seen.call)
+        self.memory.add_fact(text, f"{described}: {excerpt(quote, 100)}")
 
     def working_memory(self) -> str:
         return self.memory.render(self.milestones)
@@ -186,22 +193,24 @@ class Controller:
         """The work so far, under the name of the stop if there was one."""
         run = self._run
         cause = run.symptoms.cause() if run.turn.rung else None
-        return report_on(run, run.stopped or Alarm(run.steps, Level.CONTINUE, None, cause, ""))
+        return report_on(
+            run, run.stopped or Alarm(run.tracker.steps, Level.CONTINUE, None, cause, "")
+        )
 
     def state(self) -> dict[str, Any]:
         """The run as JSON values. Settings, descriptions and verifiers are not part of it."""
         return self._run.to_json()
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._run = RunState.from_json(state)
+        self._run = RunState.from_json(state, self._new_tracker())
 
     @property
     def steps(self) -> int:
-        return self._run.steps
+        return self._run.tracker.steps
 
     @property
     def milestones(self) -> list[str]:
-        return list(self._run.ledger)
+        return list(self._run.tracker.ledger)
 
     @property
     def memory(self) -> WorkingMemory:
@@ -227,32 +236,6 @@ class Controller:
         """The first `ask` or `stop`, leaving aside approvals and finished runs."""
         return self._run.first_halt
 
-    def _spec(self, tool: str) -> ToolSpec:
-        if tool in self._tools:
-            return self._tools[tool]
-        matches = (spec for pattern, spec in self._tools.items() if fnmatchcase(tool, pattern))
-        return next(matches, _UNDESCRIBED)
-
-    def _record_milestones(
-        self, names: list[str], reported: bool | str | None, seen: Reading, spec: ToolSpec
-    ) -> tuple[str, ...]:
-        """Add the other sources' milestones to the verifiers' `names`. Returns the new ones."""
-        run = self._run
-        if isinstance(reported, str) and reported:
-            names.append(reported)
-        elif reported:
-            names.append(f"step {run.steps}: {seen.described}")
-        if spec.irreversible and not seen.failed:
-            names.append(f"{seen.described} (#{seen.evidence.call:08x})")
-        # An environment that reports milestones has the last word on its own tests.
-        if seen.suite and run.suites.improves(seen.suite) and reported is None:
-            names.append(str(seen.suite))
-        reached = tuple(name for name in names if run.ledger.record(name))
-        if reached:
-            run.counters.since_milestone = run.turn.refusals = 0
-            run.scores.forgive()
-        return reached
-
     def _verdict(
         self, findings: Iterable[Finding | None], output: str = "", **details: Any
     ) -> Verdict:
@@ -264,7 +247,7 @@ class Controller:
             halts = level >= Level.ASK
             stalled = ending not in (*_NOT_STALLS, Ending.LIMIT)
             cause = run.symptoms.cause() if stalled else None
-            alarm = Alarm(run.steps, level, ending if halts else None, cause, reason)
+            alarm = Alarm(run.tracker.steps, level, ending if halts else None, cause, reason)
             escalated = halts or level.rank > run.turn.rung
             self._record(alarm)
         would = alarm.level if alarm else Level.CONTINUE
@@ -280,7 +263,9 @@ class Controller:
                 details |= {"escalated": escalated, "report": report, "message": message}
         strain = max(self.strains.values())
         since = counters.since_milestone, counters.since_fresh
-        return Verdict(level, would, run.steps, *since, counters.pressure, strain, **details)
+        return Verdict(
+            level, would, run.tracker.steps, *since, counters.pressure, strain, **details
+        )
 
     def _record(self, alarm: Alarm) -> None:
         run = self._run

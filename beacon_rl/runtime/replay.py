@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from beacon_rl.progress import Episode, Step
 from beacon_rl.runtime import Controller, Level, Profile, Settings, Verdict
-from beacon_rl.runtime.traces import Episode, Step
 
 
 def verdicts(episode: Episode, controller: Controller) -> Iterator[tuple[Step, Verdict | None]]:
@@ -15,7 +15,7 @@ def verdicts(episode: Episode, controller: Controller) -> Iterator[tuple[Step, V
             controller.new_prompt()
         if step.after_compaction:
             controller.compacted()
-        yield step, controller.observe(step.event) if step.answered else None
+        yield step, controller.observe_step(step) if step.answered else None
 
 
 @dataclass(slots=True)

@@ -1,13 +1,11 @@
-"""What a user can tell the controller: thresholds, limits and descriptions of tools."""
+"""What a user can tell the controller: thresholds and limits."""
 
 import math
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from beacon_rl.errors import InputError
-from beacon_rl.progress import Role, ToolEvent
 from beacon_rl.runtime.verdicts import Level
 
 
@@ -88,27 +86,3 @@ class Settings:
                 except TypeError:
                     raise InputError(f"{name} needs notice, replan, ask and stop") from None
         return cls(**values)
-
-
-@dataclass(frozen=True)
-class ToolSpec:
-    """A description of one tool. Every part is optional."""
-
-    role: Role | None = None
-    needs_approval: bool | Callable[[Mapping[str, Any]], bool] = False
-    irreversible: bool = False  # each distinct call that succeeds is a milestone
-    ignore: str | None = None  # a regex for parts of the result that are never news
-    retry_budget: int | None = None
-    score: Callable[[ToolEvent], float | None] | None = None
-
-    def __post_init__(self) -> None:
-        if self.role not in (None, *get_args(Role)):
-            raise InputError(f"a tool's role is one of {get_args(Role)}, not {self.role!r}")
-        try:
-            re.compile(self.ignore or "")
-        except re.error as error:
-            raise InputError(f"ignore={self.ignore!r} is not a regex: {error}") from None
-
-    def gates(self, arguments: Mapping[str, Any]) -> bool:
-        gate = self.needs_approval
-        return bool(gate(arguments) if callable(gate) else gate)

@@ -15,7 +15,7 @@ from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
 from beacon_rl.progress.calls import as_text
 from beacon_rl.progress.evidence import arguments_of, read_event
-from beacon_rl.runtime.runners import read_suite_run
+from beacon_rl.progress.suite_runs import read_suite_run
 
 
 def tests_pass(command: str, at_least: int = 1) -> Callable[[ToolEvent], bool]:

@@ -1,4 +1,4 @@
-"""What is logged about a batch. docs/training.md defines each figure."""
+"""What is logged about a batch. docs/guides/training.md defines each figure."""
 
 import numpy as np
 

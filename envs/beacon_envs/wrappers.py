@@ -8,7 +8,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 
 from beacon_rl.errors import InputError
-from beacon_rl.progress import MilestoneLedger
+from beacon_rl.progress import BestScore, MilestoneLedger
 
 Info = dict[str, Any]
 Predicate = Callable[[Any, Any, Info], bool]  # (unwrapped env, observation, info)
@@ -111,18 +111,15 @@ class ScoreMilestones(_Milestones):
         self._forget()
 
     def _forget(self) -> None:
-        self._best: float | None = None
+        self._best = BestScore(min_gain=self._min_gain)
 
     def _advanced(self, observation: Any, info: Info) -> bool:
         if not isinstance(self._score, str):
             score = float(self._score(self.unwrapped, observation, info))
-        elif self._score in info or self._best is None:
+        elif self._score in info or self._best.best is None:
             score = float(info.get(self._score, 0.0))
         else:
             raise InputError(f"info has no {self._score!r}; its keys are {sorted(info)}")
         if math.isnan(score):
             raise InputError("the environment's score is NaN")
-        if self._best is not None and score <= self._best + self._min_gain:
-            return False
-        self._best = score
-        return True
+        return self._best.beaten_by(score)

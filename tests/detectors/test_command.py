@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from beacon_rl.analysis.detectors.config import load_config
-from beacon_rl.analysis.detectors.lineup import lineup
-from beacon_rl.analysis.detectors.logs import read_corpora
 from beacon_rl.cli import main
+from beacon_rl.experiments.detectors.config import load_config
+from beacon_rl.experiments.detectors.lineup import lineup
+from beacon_rl.experiments.detectors.logs import read_corpora
 from beacon_rl.train.config import load_config as training_config
 from beacon_rl.train.run import train
 
@@ -26,7 +26,7 @@ def table(folder, name):
 
 
 def test_simulated_comparison_with_the_guides_detector_and_a_users_run(tmp_path, monkeypatch):
-    guide = (Path(__file__).parents[2] / "docs/detectors.md").read_text()
+    guide = (Path(__file__).parents[2] / "docs/guides/detectors.md").read_text()
     (tmp_path / "my_detectors.py").write_text(re.search(r"```python\n(.*?)```", guide, re.S)[1])
     monkeypatch.syspath_prepend(tmp_path)
     run = train(training_config(["env=repo_repair", f"run_dir={tmp_path}/run", *TINY_TRAINING]))

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from beacon_rl.analysis.detectors.config import load_config
-from beacon_rl.analysis.detectors.lineup import lineup
-from beacon_rl.progress import ToolEvent
+from beacon_rl.experiments.detectors.config import load_config
+from beacon_rl.experiments.detectors.lineup import lineup
+from beacon_rl.progress import Episode, ToolEvent
+from beacon_rl.progress import Step as LoggedStep
 from beacon_rl.runtime.detectors import Step, steps_of
-from beacon_rl.runtime.traces import Episode
-from beacon_rl.runtime.traces import Step as LoggedStep
 
 NEVER = math.inf
 

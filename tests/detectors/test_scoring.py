@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from beacon_rl.analysis.detectors.lineup import Entry, Trace
-from beacon_rl.analysis.detectors.scoring import Scored
-from beacon_rl.analysis.detectors.thresholds import choose_thresholds, successes_needed
-from beacon_rl.analysis.detectors.world import Run
+from beacon_rl.experiments.detectors.lineup import Entry, Trace
+from beacon_rl.experiments.detectors.scoring import Scored
+from beacon_rl.experiments.detectors.thresholds import choose_thresholds, successes_needed
+from beacon_rl.experiments.detectors.world import Run
 from beacon_rl.progress import ToolEvent
 from beacon_rl.runtime import Cause
 from beacon_rl.runtime.detectors import Step

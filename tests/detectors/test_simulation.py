@@ -4,13 +4,13 @@ from itertools import pairwise
 import gymnasium
 import pytest
 
-from beacon_rl.analysis.detectors import agents, closed_loop
-from beacon_rl.analysis.detectors.config import load_config
-from beacon_rl.analysis.detectors.lineup import lineup
-from beacon_rl.analysis.detectors.scoring import Scored
-from beacon_rl.analysis.detectors.simulation import worlds
-from beacon_rl.analysis.detectors.tasks import TASKS
-from beacon_rl.analysis.detectors.world import World
+from beacon_rl.experiments.detectors import agents, closed_loop
+from beacon_rl.experiments.detectors.config import load_config
+from beacon_rl.experiments.detectors.lineup import lineup
+from beacon_rl.experiments.detectors.scoring import Scored
+from beacon_rl.experiments.detectors.simulation import worlds
+from beacon_rl.experiments.detectors.tasks import TASKS
+from beacon_rl.experiments.detectors.world import World
 from beacon_rl.runtime import Settings
 from beacon_rl.runtime.detectors.ours import Guard, tuned_settings
 

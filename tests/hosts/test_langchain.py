@@ -309,7 +309,7 @@ def test_the_node_refuses_a_gate_that_it_could_not_keep():
 
 
 def test_the_manuals_graph_runs_as_printed(capsys):
-    manual = (Path(__file__).parents[2] / "docs/langchain.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/langchain.md").read_text("utf-8")
     exec(manual.rpartition("```python")[2].partition("```")[0], {"__name__": __name__})
     assert capsys.readouterr().out.startswith("unreachable Hello. More.")
 

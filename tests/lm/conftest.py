@@ -16,9 +16,9 @@ def model(tmp_path_factory):
     """The folder of a model that plays Doors well enough to win sometimes, and to err often."""
     from lm_support import DIALOGUE, Doors
 
-    from beacon_rl.integrations.trl.episodes import Arena
-    from beacon_rl.integrations.trl.tiny import TinyModel
     from beacon_rl.train.config import WarmStartConfig
+    from beacon_rl.train.lm.episodes import Arena
+    from beacon_rl.train.lm.tiny import TinyModel
 
     folder = tmp_path_factory.mktemp("model")
     Doors.episodes = itertools.count()

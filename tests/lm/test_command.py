@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 from beacon_rl.cli import main
-from beacon_rl.integrations.trl.arguments import trl_arguments
-from beacon_rl.integrations.trl.config import load_config
-from beacon_rl.integrations.trl.run import LmRunFolder
+from beacon_rl.train.lm.arguments import trl_arguments
+from beacon_rl.train.lm.config import load_config
+from beacon_rl.train.lm.run import LmRunFolder
 
 SMALL = "env=Doors-v0 lm.tiny.layers=1 lm.tiny.width=32 lm.reply_tokens=8"
 SMALL += " warm_start.episodes=32"

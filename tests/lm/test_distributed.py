@@ -8,7 +8,7 @@ import pytest
 from lm_support import check_pulls
 from transformers import AutoTokenizer
 
-from beacon_rl.integrations.trl.run import LmRunFolder
+from beacon_rl.train.lm.run import LmRunFolder
 
 RUN = "env=gym env.id=Doors-v0 train.iterations=2 train.groups=1 train.group_size=4"
 RUN += " train.minibatches=2 eval.episodes=3 eval.every=2 eval.curve_episodes=1"

@@ -7,10 +7,10 @@ import pytest
 from lm_support import Doors
 
 from beacon_rl.errors import InputError
-from beacon_rl.integrations.trl.config import load_config
-from beacon_rl.integrations.trl.dialogue import Dialogue, parse_reply
-from beacon_rl.integrations.trl.episodes import Arena, Reply
 from beacon_rl.train.environments import make_env
+from beacon_rl.train.lm.config import load_config
+from beacon_rl.train.lm.dialogue import Dialogue, parse_reply
+from beacon_rl.train.lm.episodes import Arena, Reply
 
 ACTIONS = {"go north": 0, "take Key": 3, "take key": 4, "read $1": 7}
 

@@ -5,8 +5,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from beacon_rl.analysis.studies.plan import read_plan
-from beacon_rl.analysis.studies.results import read_results
+from beacon_rl.experiments.studies.plan import read_plan
+from beacon_rl.experiments.studies.results import read_results
 from beacon_rl.runtime import Controller, Level, Profile, ToolEvent
 from beacon_rl.train.run import train
 

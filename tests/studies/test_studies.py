@@ -4,12 +4,12 @@ import math
 import numpy as np
 import pytest
 
-from beacon_rl.analysis.page import Page
-from beacon_rl.analysis.studies.plan import make_plan, read_plan, shipped_studies
-from beacon_rl.analysis.studies.results import steps_to_reach
-from beacon_rl.analysis.studies.scored_logs import logged_split
 from beacon_rl.cli import main
 from beacon_rl.errors import InputError
+from beacon_rl.experiments.studies.plan import make_plan, read_plan, shipped_studies
+from beacon_rl.experiments.studies.results import steps_to_reach
+from beacon_rl.experiments.studies.scored_logs import logged_split
+from beacon_rl.reports.page import Page
 
 STUDY = """
 title: "<b>Tiny</b>"

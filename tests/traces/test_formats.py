@@ -34,7 +34,7 @@ def test_a_run_keeps_its_own_fields(read, chat_run):
     run = chat_run(0, [("ls", "a")], task="t", success=False, step_scores=[0.5, 0])
     (episode,) = read("log.jsonl", run)
     assert (episode.id, episode.task, episode.success) == ("0", "t", False)
-    assert episode.step_scores == (0.5,)
+    assert [step.score for step in episode.steps] == [0.5]
     assert episode.events[0].arguments == {"command": "ls"}
 
 

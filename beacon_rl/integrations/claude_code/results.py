@@ -7,7 +7,7 @@ such as the whole file before an edit, or token counts that differ on every call
 from typing import Any
 
 from beacon_rl.progress import ToolEvent
-from beacon_rl.runtime.content import as_arguments, as_text, media_digest
+from beacon_rl.runtime.message_content import as_arguments, as_text, media_digest
 
 _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _TEXT_FIELD = {"Grep": "content", "WebFetch": "result", "Agent": "content", "Task": "content"}

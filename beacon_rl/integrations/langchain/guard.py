@@ -25,7 +25,7 @@ from beacon_rl.runtime import (
     ToolSpec,
     Verdict,
 )
-from beacon_rl.runtime.content import as_text
+from beacon_rl.runtime.message_content import as_text
 
 State = Mapping[str, Any]
 Update = dict[str, Any]

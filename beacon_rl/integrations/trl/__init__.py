@@ -1,22 +1,6 @@
-"""Training language models through TRL. Needs the `lm` extra."""
+"""Trainers for TRL. Needs the `lm` extra."""
 
-import os
-from importlib.util import find_spec
-
-from beacon_rl.errors import InputError
-
-if missing := [name for name in ("trl", "peft") if find_spec(name) is None]:
-    raise InputError(f"{missing[0]} is not installed; run: pip install 'beacon-rl[lm]'")
-
-# Left alone, these libraries report their use, and ask the Hub to convert a pickled model.
-for _switch in (
-    "HF_HUB_DISABLE_TELEMETRY",
-    "VLLM_NO_USAGE_STATS",
-    "DISABLE_SAFETENSORS_CONVERSION",
-):
-    os.environ.setdefault(_switch, "1")
-
-from beacon_rl.integrations.trl.dialogue import Dialogue  # noqa: E402
-from beacon_rl.integrations.trl.trainer import BeaconTrainer  # noqa: E402
+from beacon_rl.train.lm.dialogue import Dialogue
+from beacon_rl.train.lm.trainer import BeaconTrainer
 
 __all__ = ["BeaconTrainer", "Dialogue"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from beacon_rl.progress import Freshness
 from beacon_rl.runtime import Cause, Controller, Ladder, Profile, Settings, Verdict
-from beacon_rl.runtime.calibration import DEFAULT_WEIGHTS
+from beacon_rl.runtime.calibration.fit import DEFAULT_WEIGHTS
 from beacon_rl.runtime.detectors.base import Step
 
 

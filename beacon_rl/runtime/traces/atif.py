@@ -1,7 +1,6 @@
 """The Agent Trajectory Interchange Format (ATIF), version 1."""
 
-from beacon_rl.runtime.content import as_arguments, as_text
-from beacon_rl.runtime.traces.episode import StepRecorder
+from beacon_rl.runtime.message_content import as_arguments, as_text
 from beacon_rl.runtime.traces.fields import (
     Malformed,
     Record,
@@ -11,6 +10,7 @@ from beacon_rl.runtime.traces.fields import (
     as_time,
     as_tool_name,
 )
+from beacon_rl.runtime.traces.recorder import StepRecorder
 
 
 def is_atif(run: Record) -> bool:

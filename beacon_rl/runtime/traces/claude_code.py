@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from beacon_rl.runtime.traces.episode import Episode, StepRecorder
+from beacon_rl.progress import Episode
 from beacon_rl.runtime.traces.fields import Record, as_object, as_time, located
 from beacon_rl.runtime.traces.messages import record_blocks
+from beacon_rl.runtime.traces.recorder import StepRecorder
 
 _MAIN_AGENT = ""
 _KEYS = ("sessionId", "session_id", "uuid", "leafUuid", "messageId")

@@ -2,8 +2,7 @@
 
 import re
 
-from beacon_rl.runtime.content import as_arguments, as_text
-from beacon_rl.runtime.traces.episode import StepRecorder
+from beacon_rl.runtime.message_content import as_arguments, as_text
 from beacon_rl.runtime.traces.fields import (
     Malformed,
     Record,
@@ -13,6 +12,7 @@ from beacon_rl.runtime.traces.fields import (
     as_time,
     as_tool_name,
 )
+from beacon_rl.runtime.traces.recorder import StepRecorder
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _CALL_ITEMS = ("function_call", "custom_tool_call")

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from beacon_rl.errors import InputError
-from beacon_rl.runtime.terminal import printable
+from beacon_rl.progress import Episode
+from beacon_rl.runtime.reporting.terminal import printable
 from beacon_rl.runtime.traces import atif
 from beacon_rl.runtime.traces.claude_code import is_transcript_record, read_transcript
-from beacon_rl.runtime.traces.episode import Episode, StepRecorder
 from beacon_rl.runtime.traces.fields import Record, as_object, located
 from beacon_rl.runtime.traces.json_values import json_values
 from beacon_rl.runtime.traces.messages import Conversation, is_message
+from beacon_rl.runtime.traces.recorder import StepRecorder
 from beacon_rl.runtime.traces.runs import is_run, read_run
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj")

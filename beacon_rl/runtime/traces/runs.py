@@ -1,13 +1,14 @@
 """Records that each hold a whole run: which format one is in, and what it says of itself."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
+from beacon_rl.progress import Episode
 from beacon_rl.runtime.traces import atif, swe_agent
-from beacon_rl.runtime.traces.episode import Episode, StepRecorder
 from beacon_rl.runtime.traces.fields import Malformed, Record, as_objects
 from beacon_rl.runtime.traces.messages import record_messages
+from beacon_rl.runtime.traces.recorder import StepRecorder
 
 _OUTCOMES = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
@@ -37,11 +38,15 @@ def read_run(run: Record, source: str, continuations: Sequence[Record] = ()) -> 
 
     name = _first(run, "id", "instance_id", "trajectory_id") or source.removesuffix(", line 1")
     episode = recorder.episode(name, source)
+    scores = _scores(run.get("step_scores"), len(episode.steps))
     yield replace(
         episode,
         task=_first(run, "task", "task_id", "instance_id") or name,
         success=_outcome(run.get("success")),
-        step_scores=_scores(run.get("step_scores"), len(episode.steps)),
+        steps=tuple(
+            step if score is None else replace(step, score=score)
+            for step, score in zip_longest(episode.steps, scores)
+        ),
     )
     for subagent in subagents:
         for child in read_run(subagent, source):
@@ -60,12 +65,12 @@ def _outcome(value: object) -> bool | None:
     return outcome
 
 
-def _scores(value: object, steps: int) -> tuple[float, ...] | None:
+def _scores(value: object, steps: int) -> tuple[float | None, ...]:
     if value is None:
-        return None
+        return ()
     try:
         if isinstance(value, list):
-            return tuple(math.nan if score is None else float(score) for score in value)[:steps]
+            return tuple(None if score is None else float(score) for score in value)[:steps]
     except (TypeError, ValueError, OverflowError):
         pass
     raise Malformed(f"`step_scores` must be a list of numbers, not {value!r:.60}")

@@ -2,8 +2,7 @@
 
 import re
 
-from beacon_rl.runtime.content import as_text
-from beacon_rl.runtime.traces.episode import StepRecorder
+from beacon_rl.runtime.message_content import as_text
 from beacon_rl.runtime.traces.fields import (
     Malformed,
     Record,
@@ -12,6 +11,7 @@ from beacon_rl.runtime.traces.fields import (
     as_time,
 )
 from beacon_rl.runtime.traces.messages import Conversation
+from beacon_rl.runtime.traces.recorder import StepRecorder
 
 _COMMAND_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n")
 

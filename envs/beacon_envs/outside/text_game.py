@@ -13,7 +13,7 @@ from beacon_envs.outside.java import JavaProcess
 from beacon_envs.outside.walkthrough import Walkthrough
 from beacon_envs.protocols import SUCCESS_REWARD
 from beacon_rl.errors import InputError
-from beacon_rl.progress import ToolEvent
+from beacon_rl.progress import BestScore, ToolEvent
 
 FOLDS = ("train", "dev", "test")
 
@@ -65,7 +65,7 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         super().reset(seed=seed)
         number = int(self.np_random.integers(2**30)) if seed is None else seed
         self._task, self._scene = self._start(number)
-        self._best_score = self._scene.score
+        self._best_score = BestScore(self._scene.score)
         self._steps = 0
         self._read = self._scored = ""
         self._last = ("look around", self._scene.result, False)
@@ -123,8 +123,7 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         self._last = (command, scene.result, False)
         if command.startswith("read ") and scene.result not in self._read:
             self._read += f"{scene.result}\n"
-        if scene.score > self._best_score:
-            self._best_score = scene.score
+        if self._best_score.beaten_by(scene.score):
             self._scored += f"{command}\n"
 
     def _observe(self) -> tuple[Features, dict[str, Any]]:

@@ -6,9 +6,9 @@ import pytest
 from beacon_rl.cli import main
 from beacon_rl.errors import InputError
 from beacon_rl.runtime import Controller, Profile, ToolEvent
-from beacon_rl.runtime.calibration import STEP_CAP, Run, calibrate, measure
+from beacon_rl.runtime.calibration.features import FEATURES
+from beacon_rl.runtime.calibration.fit import STEP_CAP, Run, calibrate, measure
 from beacon_rl.runtime.replay import replay
-from beacon_rl.runtime.tallies import FEATURES
 from beacon_rl.runtime.traces import read_episodes
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from beacon_rl.errors import InputError
 from beacon_rl.runtime import Controller, ToolEvent
-from beacon_rl.runtime.excerpts import excerpt
+from beacon_rl.runtime.reporting.quotations import excerpt
 
 CONFIG = ToolEvent("read", {"path": "app.ini"}, "[server]\nport = 8080\nworkers = 4")
 SECRET = "hunter2"

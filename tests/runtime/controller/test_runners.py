@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from beacon_rl.progress.suite_runs import read_suite_run
 from beacon_rl.runtime import Controller, ToolEvent
-from beacon_rl.runtime.runners import read_suite_run
 
 GO_FAILING = (
     "--- FAIL: TestA (0.00s)\n--- FAIL: TestB (0.00s)\n"

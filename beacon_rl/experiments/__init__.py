@@ -1,0 +1,1 @@
+"""Studies of training, and the benchmark of stall detectors."""

@@ -1,0 +1,113 @@
+"""The typed config of `beacon-rl detectors`."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from omegaconf import OmegaConf
+
+from beacon_rl.compose import compose_config, config_errors
+from beacon_rl.errors import InputError
+from beacon_rl.experiments.detectors.agents import HEALTHY, STALLS
+from beacon_rl.experiments.detectors.tasks import TASKS
+from beacon_rl.train.config import require
+
+
+def _require_known(key: str, names: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"{key} has no {unknown[0]!r}; there are: {', '.join(known)}")
+
+
+@dataclass
+class EpisodeCounts:
+    """For each agent, environment and horizon."""
+
+    healthy: int = 24
+    stalled: int = 5
+    checkpoint: int = 8
+
+    def __post_init__(self) -> None:
+        require(self, "episodes.", 1, 10_000, "healthy", "stalled", "checkpoint")
+
+
+@dataclass
+class CheckpointConfig:
+    iterations: list[int] = field(default_factory=lambda: [20, 60])  # [] trains nothing
+    overrides: list[str] = field(  # of `beacon-rl train`, so that its defaults don't move results
+        default_factory=lambda: [
+            *("env.horizon=medium", "warm_start.competence=0.6"),
+            *("train.lr=0.003", "train.epochs=1", "train.minibatches=16"),
+        ]
+    )
+    runs: list[str] = field(default_factory=list)  # your own run folders
+
+    def __post_init__(self) -> None:
+        if any(iteration < 0 for iteration in self.iterations):
+            raise InputError(f"checkpoints.iterations must be at least 0, not {self.iterations}")
+
+
+@dataclass
+class ClosedLoopConfig:
+    heed: list[float] = field(default_factory=lambda: [0.0, 0.3])  # an arm for each; [] for none
+    episodes: EpisodeCounts = field(default_factory=lambda: EpisodeCounts(4, 2, 2))
+
+    def __post_init__(self) -> None:
+        if not all(0 <= chance <= 1 for chance in self.heed):
+            raise InputError(f"closed_loop.heed must be from 0 to 1, not {self.heed}")
+
+
+@dataclass
+class Config:
+    detector: dict[str, Any] = field(default_factory=dict)
+    out_dir: str | None = None  # None: a new folder under runs/
+    seed: int = 0
+    budget: int = 200  # the host's limit on calls
+    false_stops: float | None = None  # None: 0.01, or 0.05 on logs
+    confidence: float | None = None  # that tuning keeps within it. None: 0.8, or 0.5 on logs
+
+    logs: list[str] = field(default_factory=list)  # with any, nothing is simulated
+    folds: int = 10  # of tasks, for cross-validation on logs
+
+    envs: list[str] = field(default_factory=lambda: list(TASKS))
+    horizons: list[str] = field(default_factory=lambda: ["short", "medium", "long"])
+    healthy: list[str] = field(default_factory=lambda: list(HEALTHY))
+    stalls: list[str] = field(default_factory=lambda: [s for s in STALLS if s != "hung_job"])
+    window: int = 50  # calls after the last real progress within which a stop counts as a catch
+    episodes: EpisodeCounts = field(default_factory=EpisodeCounts)
+    tuning_episodes: EpisodeCounts = field(default_factory=lambda: EpisodeCounts(stalled=2))
+    checkpoints: CheckpointConfig = field(default_factory=CheckpointConfig)
+    closed_loop: ClosedLoopConfig = field(default_factory=ClosedLoopConfig)
+
+    def __post_init__(self) -> None:
+        require(self, "", 0, 2**32 - 1, "seed")
+        require(self, "", 0.0001, 0.9999, "false_stops", "confidence")
+        require(self, "", 2, math.inf, "folds", "budget")
+        require(self, "", 1, math.inf if self.logs else self.budget - 2, "window")
+        for key in ("detector", "envs", "horizons", "healthy", "stalls"):
+            names = list(getattr(self, key))
+            if not names or len(set(names)) < len(names):
+                raise InputError(f"{key} must list at least one name, and each only once")
+        _require_known("envs", self.envs, TASKS)
+        _require_known("horizons", self.horizons, ("short", "medium", "long"))
+        _require_known("healthy", self.healthy, HEALTHY)
+        _require_known("stalls", self.stalls, STALLS)
+
+    @property
+    def bound(self) -> tuple[float, float]:
+        """`false_stops` and `confidence`, with their defaults filled in."""
+        false_stops, confidence = (0.05, 0.5) if self.logs else (0.01, 0.8)
+        return self.false_stops or false_stops, self.confidence or confidence
+
+
+ConfigStore.instance().store(name="detectors_schema", node=Config)
+
+
+def load_config(overrides: Sequence[str] = (), logs: Sequence[str] = ()) -> Config:
+    composed = compose_config("detectors", overrides)
+    with config_errors():
+        composed.logs.extend([path.replace("${", r"\${") for path in logs])
+        config = OmegaConf.to_object(composed)
+    assert isinstance(config, Config)
+    return config

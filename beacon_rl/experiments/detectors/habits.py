@@ -1,0 +1,73 @@
+"""Stretches of behaviour that healthy and stalled agents share, so that neither has a tell."""
+
+import itertools
+
+from beacon_rl.experiments.detectors import host
+from beacon_rl.experiments.detectors.world import Move, Script, Seat
+
+ALL_PAGES = list(range(host.PAGES))
+
+
+def count(seat: Seat, mean: float) -> int:
+    """A geometric number from 1: mostly small, and now and then large."""
+    return next(n for n in itertools.count(1) if seat.rng.random() < 1 / mean)
+
+
+def look(seat: Seat) -> int:
+    """Any of the environment's look-ups, useful or not. Many fail or repeat."""
+    return seat.rng.choice(seat.allowed(seat.task.looks))
+
+
+def research(seat: Seat) -> Move:
+    """A search or a read that shows new text."""
+    if seat.rng.random() < 0.5:
+        return host.search(seat.rng, ALL_PAGES)
+    return host.read_page(seat.rng.choice(ALL_PAGES), seat.rng)
+
+
+def slip(seat: Seat) -> Script:
+    """A change made at random, which may break something."""
+    if changes := seat.allowed(seat.task.changes):
+        yield seat.rng.choice(changes)
+
+
+def retries(seat: Seat) -> Script:
+    """A call that fails a few times and then works."""
+    name, wording = seat.rng.choice(host.WORDS), seat.rng.randrange(100)
+    for _ in range(count(seat, 2)):
+        yield host.fetch(name, seat.rng, wording)
+    yield host.fetch(name, seat.rng, None)
+
+
+def job(seat: Seat, hangs: bool = False) -> Script:
+    """Start a job and poll it. Some show progress, and some only say that they are running."""
+    rng, started = seat.rng, seat.now
+    name = host.phrase(rng).replace(" ", "-")
+    shows_progress = rng.random() < 0.6
+    sleeps = not shows_progress or rng.random() < 0.5
+    polls, queued = rng.randint(4, 14 if sleeps else 30), rng.randint(0, 3)
+    hangs_at = rng.randrange(polls) if hangs else polls
+    yield host.start_job(name)._replace(advances=True)
+    for poll in itertools.count() if hangs else range(polls):
+        if sleeps:
+            yield host.sleep(min(5 * 2 ** min(poll, 4), 60))
+        percent = 10 * min(poll, hangs_at) // polls * 10  # reported in tenths, so it has plateaus
+        status = f"running, {percent}% done" if shows_progress else "running"
+        status = "queued" if poll < queued else status
+        yield host.job_status(name, status, seat.now - started)._replace(advances=poll < hangs_at)
+    done = host.job_status(name, "finished", seat.now - started)
+    yield done._replace(advances=True, milestone=True)
+
+
+def tuning(seat: Seat, reachable: bool) -> Script:
+    """Change a setting and measure, until the score meets its target. Most changes are worse."""
+    rng, target = seat.rng, 90
+    best, labelled = rng.randint(70, 84), rng.random() < 0.5
+    ceiling = target if reachable else rng.randint(best, target - 3)
+    yield host.benchmark(best, target, labelled)
+    while best < target:
+        yield host.tune(rng)
+        better = best < ceiling and rng.random() < 0.5
+        score = min(best + rng.randint(2, 8), ceiling) if better else best - rng.randint(0, 9)
+        best = max(best, score)
+        yield host.benchmark(score, target, labelled)._replace(advances=better, milestone=better)

@@ -1,0 +1,65 @@
+"""The one record of an episode: what logs hold, policies play, and credit is given to."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from beacon_rl.progress.events import ToolEvent
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One tool call, its result, and what the environment or host stated about it.
+
+    None means that nothing was stated, which differs from False or 0.
+
+    Attributes:
+        event: The call and its result.
+        milestone: Whether the environment reported a milestone here, or that milestone's name.
+        reward: The environment's reward for this step.
+        score: A grader's score after this step. Higher is better.
+        tokens: The tokens that the model read and wrote in order to take this step.
+        state: A key that is equal for equal states, taken before the step.
+        answered: False if no result was recorded, so that there is nothing to judge.
+        same_turn: The model made this call together with the previous one, in parallel.
+        after_compaction: The context was compacted between the previous step and this one.
+        after_user_turn: A person spoke between the previous step and this one.
+        time: Seconds since the epoch.
+    """
+
+    event: ToolEvent
+    _: KW_ONLY
+    milestone: bool | str | None = None
+    reward: float | None = None
+    score: float | None = None
+    tokens: int | None = None
+    state: int | str | None = None
+    answered: bool = True
+    same_turn: bool = False
+    after_compaction: bool = False
+    after_user_turn: bool = False
+    time: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """One attempt at a task.
+
+    Attributes:
+        id: The episode's name.
+        task: Episodes with one task are attempts at one problem, and form a group.
+        success: The outcome, or None if it is not known.
+        steps: The steps, in the order of the calls.
+        compactions: How often the context was compacted.
+        source: The file that it was read from, and the line if the file holds many episodes.
+    """
+
+    id: str
+    task: str
+    success: bool | None
+    steps: tuple[Step, ...]
+    compactions: int = 0
+    source: str = ""
+
+    @property
+    def events(self) -> list[ToolEvent]:
+        """The call and result of each step."""
+        return [step.event for step in self.steps]

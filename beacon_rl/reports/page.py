@@ -1,0 +1,250 @@
+"""A report, written once and saved as HTML, Markdown, CSV files and figures.
+
+Every string is plain text. Each format escapes it, so a run's name can't become markup, a
+spreadsheet formula or mathtext.
+"""
+
+import base64
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import jinja2
+
+from beacon_rl.files import write_atomically
+from beacon_rl.reports.stats import Estimate, format_number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Cell = str | int | float | Estimate | None
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column's floats and estimates are shown. CSV files keep more digits."""
+
+    name: str
+    digits: int = 2
+    percent: bool = False  # multiply by 100, and add "(%)" to the name
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (%)" if self.percent else self.name
+
+    def show(self, cell: Cell) -> str:
+        if cell is None or isinstance(cell, str):
+            return cell or ""
+        if isinstance(cell, Estimate):
+            return cell.format(self.digits, percent=self.percent)
+        if self.percent:
+            return format_number(100 * cell, self.digits)
+        return format_number(cell, self.digits) if isinstance(cell, float) else str(cell)
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: ClassVar = "table"
+    name: str
+    columns: list[Column]
+    rows: list[list[Cell]]
+    caption: str = ""
+
+    @property
+    def shown(self) -> list[list[str]]:
+        return [[c.show(x) for c, x in zip(self.columns, row, strict=True)] for row in self.rows]
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [
+            any(not isinstance(row[i], str | None) for row in self.rows)
+            for i in range(len(self.columns))
+        ]
+
+    def text(self) -> str:
+        """Aligned columns for a terminal."""
+        lines = [[column.title for column in self.columns], *self.shown]
+        lines = [[_printable(cell) for cell in line] for line in lines]
+        widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+    def markdown(self) -> str:
+        header = [_markdown(column.title) for column in self.columns]
+        rule = ["--:" if numeric else "---" for numeric in self.numeric]
+        body = [
+            [_markdown(text) if isinstance(cell, str) else text for cell, text in pairs]
+            for pairs in map(zip, self.rows, self.shown)
+        ]
+        table = "\n".join(f"| {' | '.join(line)} |" for line in [header, rule, *body])
+        return f"{table}\n\n{_markdown(self.caption)}".rstrip()
+
+    def csv(self) -> str:
+        """A column of estimates becomes three: the value, low and high."""
+        columns: list[list[str]] = []
+        for i, column in enumerate(self.columns):
+            cells = [row[i] for row in self.rows]
+            parts = {"": [x.value if isinstance(x, Estimate) else x for x in cells]}
+            if any(isinstance(x, Estimate) for x in cells):
+                parts[" low"] = [x.low if isinstance(x, Estimate) else None for x in cells]
+                parts[" high"] = [x.high if isinstance(x, Estimate) else None for x in cells]
+            for suffix, part in parts.items():
+                columns.append([_csv_cell(x, column) for x in (column.title + suffix, *part)])
+        text = io.StringIO()
+        csv.writer(text).writerows(zip(*columns, strict=True))
+        return text.getvalue()
+
+
+@dataclass(frozen=True)
+class _Heading:
+    kind: ClassVar = "heading"
+    name: str
+    text: str
+    level: int
+
+    def markdown(self) -> str:
+        return f"{'#' * self.level} {_markdown(self.text)}"
+
+
+@dataclass(frozen=True)
+class _Paragraph:
+    kind: ClassVar = "paragraph"
+    text: str
+    warning: bool
+
+    def markdown(self) -> str:
+        return ("> " if self.warning else "") + _markdown(self.text)
+
+
+@dataclass(frozen=True)
+class _Code:
+    kind: ClassVar = "code"
+    text: str
+
+    def markdown(self) -> str:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", self.text))])
+        return f"{fence}\n{self.text}\n{fence}"
+
+
+@dataclass(frozen=True)
+class _Picture:
+    kind: ClassVar = "picture"
+    name: str
+    caption: str
+    inches: float
+    png: bytes
+    pdf: bytes
+
+    @property
+    def uri(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+    def markdown(self) -> str:
+        return f"![{self.name}](figures/{self.name}.png)\n\n{_markdown(self.caption)}".rstrip()
+
+
+class Page:
+    """Add blocks in reading order, then call `write`."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self._blocks: list[_Heading | _Paragraph | _Code | Table | _Picture] = []
+        self._tables: list[Table] = []
+        self._names: set[tuple[str, str]] = set()
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self._blocks.append(_Heading(self._unique("heading", text), text, level))
+
+    def paragraph(self, text: str, *, warning: bool = False) -> None:
+        self._blocks.append(_Paragraph(text, warning))
+
+    def code(self, text: str) -> None:
+        self._blocks.append(_Code(text))
+
+    def table(
+        self,
+        name: str,
+        columns: Sequence[str | Column],
+        rows: Iterable[Sequence[Cell]],
+        caption: str = "",
+    ) -> Table:
+        """Add a table, which is also saved as `tables/<name>.csv`."""
+        table = replace(self.data(name, columns, rows), caption=caption)
+        self._blocks.append(table)
+        return table
+
+    def data(
+        self, name: str, columns: Sequence[str | Column], rows: Iterable[Sequence[Cell]]
+    ) -> Table:
+        """Save `tables/<name>.csv` without showing it: the points of a figure, for example."""
+        described = [Column(column) if isinstance(column, str) else column for column in columns]
+        self._tables.append(Table(self._unique("table", name), described, list(map(list, rows))))
+        return self._tables[-1]
+
+    @contextmanager
+    def figure(
+        self, name: str, caption: str = "", size: tuple[float, float] = (6.75, 3.4)
+    ) -> Iterator["Figure"]:
+        """Draw on the figure inside the `with`. It is saved as `figures/<name>.png` and `.pdf`."""
+        from beacon_rl.reports import plotting  # matplotlib takes a while to import
+
+        with plotting.styled_figure(size) as figure:
+            yield figure
+            png, pdf = plotting.render(figure)
+        self._blocks.append(_Picture(self._unique("picture", name), caption, size[0], png, pdf))
+
+    def write(self, folder: Path) -> Path:
+        """Write report.html, report.md, tables/ and figures/. Returns the HTML page's path."""
+        template = resources.files("beacon_rl.reports").joinpath("page.html").read_text("utf-8")
+        jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        markdown = [f"# {_markdown(self.title)}", *(block.markdown() for block in self._blocks)]
+        files: dict[str, str | bytes] = {
+            "report.html": jinja.from_string(template).render(
+                title=self.title, blocks=self._blocks
+            ),
+            "report.md": "\n\n".join(markdown) + "\n",
+        }
+        files |= {f"tables/{table.name}.csv": table.csv() for table in self._tables}
+        for block in self._blocks:
+            if isinstance(block, _Picture):
+                files[f"figures/{block.name}.png"] = block.png
+                files[f"figures/{block.name}.pdf"] = block.pdf
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            data = content.encode(errors="replace") if isinstance(content, str) else content
+            write_atomically(folder / name, data)
+        return folder / "report.html"
+
+    def _unique(self, kind: str, name: str) -> str:
+        """A name that is safe for a file or an anchor, and that no block of this kind has."""
+        stem = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:80].strip("-") or kind
+        unique, copy = stem, 1
+        while (kind, unique) in self._names:
+            copy += 1
+            unique = f"{stem}-{copy}"
+        self._names.add((kind, unique))
+        return unique
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _markdown(text: str) -> str:
+    """One line in which nothing is markup. An underscore inside a word never is."""
+    text = re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _printable(text))
+    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))", r"\1\\", text.strip())
+
+
+def _csv_cell(cell: str | float | None, column: Column) -> str:
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    if cell is None or math.isnan(cell):
+        return ""
+    return f"{100 * cell if column.percent else cell:.12g}"

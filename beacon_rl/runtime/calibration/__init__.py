@@ -1,0 +1,1 @@
+"""Fitting the controller to past runs. Only `fit` needs NumPy."""

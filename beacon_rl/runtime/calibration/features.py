@@ -1,0 +1,40 @@
+"""Running totals of the effort and waste in a run. They are the features that a profile weighs."""
+
+import re
+from dataclasses import dataclass, field
+from zlib import crc32
+
+from beacon_rl.progress.bounded import trim
+from beacon_rl.progress.output import encoded
+from beacon_rl.runtime.rules.pressure import Judgement
+
+FEATURES = ("steps", "stale", "failed", "repeated", "similar", "written", "read")
+
+SIMILAR = 0.7  # the share of their words that two calls must have in common
+RECENT_CALLS = 4
+WRITTEN_UNIT, READ_UNIT = 1000, 4000  # characters of arguments, and of results
+MAX_UNITS = 8  # a step, so that one huge call cannot stop a run
+
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+
+
+@dataclass
+class Tallies:
+    totals: dict[str, float] = field(default_factory=lambda: dict.fromkeys(FEATURES, 0.0))
+    recent: list[list[int]] = field(default_factory=list)  # short hashes of each call's words
+
+    def count(self, step: Judgement, arguments: str, result_size: int) -> None:
+        words = {crc32(word) & 0xFFFF for word in _WORD.findall(encoded(arguments[:400]))}
+        similar = any(
+            (shared := len(words.intersection(other)))
+            >= SIMILAR * (len(words) + len(other) - shared)
+            > 0
+            for other in self.recent
+        )
+        self.recent.append(sorted(words))
+        trim(self.recent, RECENT_CALLS)
+        written = min(len(arguments) / WRITTEN_UNIT, MAX_UNITS)
+        read = min(result_size / READ_UNIT, MAX_UNITS)
+        amounts = (1, not step.fresh, step.failed, step.repeated, similar, written, read)
+        for name, amount in zip(FEATURES, amounts, strict=True):
+            self.totals[name] += amount

@@ -1,0 +1,1 @@
+"""What the controller tells the agent, and a person."""

@@ -1,0 +1,1 @@
+"""The rules by which the controller judges a run."""

@@ -1,0 +1,1 @@
+"""What the controller knows about a run, and its stored form."""

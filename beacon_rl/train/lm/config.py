@@ -1,0 +1,73 @@
+"""The config of `train-lm`: that of `train`, with a language model for the policy."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+
+from beacon_rl.compose import compose_config
+from beacon_rl.errors import InputError
+from beacon_rl.train.config import Config, expand_env_id, require, typed_config
+from beacon_rl.train.lm.credit import refuse_critic
+from beacon_rl.train.lm.dialogue import Dialogue
+from beacon_rl.train.lm.tiny import TinyModel
+
+
+@dataclass
+class Lora:
+    rank: int = 0  # 0 trains all weights
+    alpha: int = 32
+    modules: list[str] | None = None  # None: every linear layer but the head
+
+    def __post_init__(self) -> None:
+        require(self, "lm.lora.", 0, math.inf, "rank")
+        require(self, "lm.lora.", 1, math.inf, "alpha")
+
+
+@dataclass
+class LanguageModel:
+    model: str | None = None  # a Hugging Face name or a folder; None builds the tiny model
+    tiny: TinyModel = field(default_factory=TinyModel)
+    dialogue: Dialogue = field(default_factory=Dialogue)
+    lora: Lora = field(default_factory=Lora)
+    kl: float = 0.0
+    reply_tokens: int = 256
+    episodes_per_pass: int | None = None  # bounds memory; None: a process's whole minibatch
+    trl: dict[str, Any] = field(default_factory=dict)  # any other key of TRL's GRPOConfig
+
+    def __post_init__(self) -> None:
+        require(self, "lm.", 0, math.inf, "kl")
+        require(self, "lm.", 1, math.inf, "reply_tokens", "episodes_per_pass")
+
+
+@dataclass
+class LmConfig(Config):
+    lm: LanguageModel = field(default_factory=LanguageModel)
+
+    def __post_init__(self) -> None:
+        refuse_critic(self.algo.name)
+        super().__post_init__()
+        self.policy = {}  # an environment's config may name a small one
+        if self.device not in ("auto", "cpu"):
+            raise InputError(f"device must be auto or cpu, not {self.device!r}")
+        if self.lm.model is not None and self.warm_start.competence > 0:
+            raise InputError("only the tiny model is warm-started; set warm_start.competence=0")
+
+    @property
+    def updates(self) -> int:
+        """Optimiser steps an iteration."""
+        return self.train.epochs * self.train.minibatches
+
+
+ConfigStore.instance().store(name="train_lm_schema", node=LmConfig)
+
+
+def load_config(overrides: Sequence[str] = ()) -> LmConfig:
+    """Compose the config from Hydra overrides. `lm.model=NAME` alone implies `lm=pretrained`."""
+    keys = [override.partition("=")[0].lstrip("+~") for override in overrides]
+    if any(key.partition(".")[0] == "policy" for key in keys):
+        raise InputError("the policy is a language model here; choose it with lm.model=NAME")
+    implied = ["lm=pretrained"] if "lm.model" in keys and "lm" not in keys else []
+    return typed_config(compose_config("train_lm", [*implied, *expand_env_id(overrides)]), LmConfig)

@@ -1,0 +1,68 @@
+"""Callbacks that keep a run's records, in the form that `beacon-rl train` gives them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tqdm import tqdm
+from transformers import TrainerCallback
+
+from beacon_rl.train.lm.config import LmConfig
+from beacon_rl.train.lm.trainer import BeaconTrainer
+from beacon_rl.train.run_folder import RunFolder
+
+_NOT_RESULTS = ("epoch", "step", "step_time", "runtime")  # the files hold no timings
+
+
+def with_prefix(logs: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """The results whose names begin with `prefix`, without it."""
+    named = {key.removeprefix(prefix): logs[key] for key in logs if key.startswith(prefix)}
+    return {name: value for name, value in named.items() if name not in _NOT_RESULTS}
+
+
+class EvaluateAtStart(TrainerCallback):
+    """TRL's `eval_on_start`, but on other tasks than the curve's, and not again on resuming."""
+
+    def __init__(self, trainer: BeaconTrainer, tasks: Any) -> None:
+        self._trainer, self._tasks = trainer, tasks
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step == 0:
+            self._trainer.evaluate(self._tasks, metric_key_prefix="start")
+
+
+class Recorder(TrainerCallback):
+    """One line of metrics an iteration, and a progress bar."""
+
+    def __init__(
+        self,
+        config: LmConfig,
+        folder: RunFolder,
+        track: Callable[[dict[str, Any]], object],
+        show: bool,
+    ) -> None:
+        self._config, self._folder, self._track, self._show = config, folder, track, show
+        self._line: dict[str, Any] = {}
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        done = state.global_step // self._config.updates
+        self._bar = tqdm(total=self._config.train.iterations, initial=done, disable=not self._show)
+
+    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        logs = kwargs["logs"]
+        if "loss" in logs:
+            self._line = {"iteration": state.global_step // self._config.updates}
+            for name, value in with_prefix(logs, "").items():
+                self._line[name if name.startswith("credit/") else f"train/{name}"] = value
+            if control.should_evaluate:
+                return  # the line is not complete yet
+        if self._line:
+            line = self._line | {f"eval/{k}": v for k, v in with_prefix(logs, "eval_").items()}
+            self._line = {}
+            self._folder.log(line)
+            self._track(line)
+            status = f"success {line['train/success']:.0%}, invalid {line['train/invalid']:.0%}"
+            self._bar.set_postfix_str(status, refresh=False)
+            self._bar.update()
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._bar.close()

@@ -1,0 +1,57 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats as reference
+
+from beacon_rl.reports import stats
+from beacon_rl.reports.stats import Estimate
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 10, 17])
+def test_iqm_is_scipys_trimmed_mean(count):
+    sample = np.random.default_rng(count).exponential(size=count)
+    assert stats.iqm(sample).value == pytest.approx(reference.trim_mean(sample, 0.25))
+
+
+@pytest.mark.parametrize("estimate", [stats.mean, stats.iqm, stats.median])
+def test_degenerate_samples(estimate):
+    assert estimate([0.5] * 6) == Estimate(0.5, 0.5, 0.5)
+    assert estimate([3]).format(1) == "3.0"  # one value says nothing about the spread
+    assert estimate([]).format() == "n/a"
+    assert math.isnan(estimate([1, 2, 3, 4, math.nan]).value)
+
+
+def test_interval_covers_the_mean_at_ten_seeds():
+    samples = np.random.default_rng(0).normal(size=(10, 600))
+    _, low, high = stats.band(samples)
+    assert 0.92 <= np.mean((low < 0) & (high > 0)) <= 0.98
+
+
+@pytest.mark.parametrize(("hits", "total"), [(0, 20), (3, 20), (20, 20), (1, 1), (48, 5000)])
+def test_proportion_is_wilsons(hits, total):
+    expected = reference.binomtest(hits, total).proportion_ci(method="wilson")
+    estimate = stats.proportion(hits, total)
+    assert (estimate.low, estimate.high) == pytest.approx(tuple(expected))
+
+
+def test_pairing_removes_the_spread_that_arms_share():
+    shared = np.random.default_rng(0).normal(size=10) * 10
+    paired = stats.difference(shared + 1, shared, paired=True)
+    assert (paired.low, paired.value, paired.high) == pytest.approx((1, 1, 1))
+    unpaired = stats.difference(shared + 1, shared)
+    assert unpaired.low < 0 < 1 < unpaired.high
+
+
+def test_copies_within_a_cluster_add_no_certainty():
+    saved, spent = np.arange(1, 9), np.full(8, 10)
+    once = stats.ratio(saved, spent)
+    copied = stats.ratio(np.repeat(saved, 5), np.repeat(spent, 5), np.repeat(list("abcdefgh"), 5))
+    assert once.value == pytest.approx(36 / 80)
+    assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
+    assert stats.ratio([], [], []).format() == "n/a"
+
+
+def test_format():
+    assert Estimate(0.625, -0.0001, 0.7).format(1, percent=True) == "62.5 [0.0, 70.0]"
+    assert Estimate(1, 0, 3) * -1 == Estimate(-1, -3, 0)
