@@ -13,6 +13,7 @@ from beacon_rl.runtime.traces.fields import (
     as_tool_name,
 )
 from beacon_rl.runtime.traces.recorder import StepRecorder
+from beacon_rl.runtime.traces.stated import stated_fields
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _CALL_ITEMS = ("function_call", "custom_tool_call")
@@ -44,7 +45,7 @@ class Conversation:
         elif role in ("tool", "function"):
             failed = True if message.get("status") == "error" else as_flag(message.get("is_error"))
             text = as_text(message.get("content"))
-            recorder.result(message.get("tool_call_id"), text, failed, time)
+            recorder.result(message.get("tool_call_id"), text, failed, time, stated_fields(message))
         elif role == "assistant":
             recorder.new_turn()
             calls = as_objects(message.get("tool_calls"), "`tool_calls`")

@@ -45,7 +45,12 @@ class StepRecorder:
             waiting.append(index)
 
     def result(
-        self, call_id: object, text: str, is_error: bool | None = None, time: float | None = None
+        self,
+        call_id: object,
+        text: str,
+        is_error: bool | None = None,
+        time: float | None = None,
+        stated: Mapping[str, Any] | None = None,
     ) -> None:
         """Answer the call with this id or, given None, this turn's oldest open call.
 
@@ -58,7 +63,8 @@ class StepRecorder:
             if not step.answered:
                 event = replace(step.event, result=text, is_error=is_error)
                 time = step.time if time is None else time
-                self._steps[index] = replace(step, event=event, answered=True, time=time)
+                changes = {"event": event, "answered": True, "time": time, **(stated or {})}
+                self._steps[index] = replace(step, **changes)
                 return
 
     def compaction(self) -> None:

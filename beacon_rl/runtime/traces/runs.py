@@ -9,6 +9,7 @@ from beacon_rl.runtime.traces import atif, swe_agent
 from beacon_rl.runtime.traces.fields import Malformed, Record, as_objects
 from beacon_rl.runtime.traces.messages import record_messages
 from beacon_rl.runtime.traces.recorder import StepRecorder
+from beacon_rl.runtime.traces.stated import is_written_by_us
 
 _OUTCOMES = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
@@ -38,6 +39,8 @@ def read_run(run: Record, source: str, continuations: Sequence[Record] = ()) -> 
 
     name = _first(run, "id", "instance_id", "trajectory_id") or source.removesuffix(", line 1")
     episode = recorder.episode(name, source)
+    if is_written_by_us(run):
+        episode = replace(episode, compactions=run.get("compactions", 0))
     scores = _scores(run.get("step_scores"), len(episode.steps))
     yield replace(
         episode,
