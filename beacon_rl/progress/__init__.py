@@ -2,14 +2,16 @@
 
 from beacon_rl.progress.calls import Role
 from beacon_rl.progress.episode import Episode, Step
-from beacon_rl.progress.events import ToolEvent
+from beacon_rl.progress.events import REPLY, ToolEvent
 from beacon_rl.progress.evidence import Evidence, evidence_of, evidence_of_state
 from beacon_rl.progress.freshness import Freshness
 from beacon_rl.progress.milestones import BestScore, MilestoneLedger
+from beacon_rl.progress.notices import is_notice, without_notices
 from beacon_rl.progress.tools import ToolSpec
 from beacon_rl.progress.tracker import Progress, Tracker, track
 
 __all__ = [
+    "REPLY",
     "BestScore",
     "Episode",
     "Evidence",
@@ -23,5 +25,7 @@ __all__ = [
     "Tracker",
     "evidence_of",
     "evidence_of_state",
+    "is_notice",
     "track",
+    "without_notices",
 ]

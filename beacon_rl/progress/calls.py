@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from beacon_rl.progress.events import REPLY
 from beacon_rl.progress.patterns import lazy
 
 Role = Literal["read", "write", "action", "wait", "think"]
@@ -187,7 +188,7 @@ def _tool_role(tool: str) -> Role | None:
     parts = _name_parts(tool)
     if parts & _WAITS:
         return "wait"
-    if parts & _THINKS:
+    if parts & _THINKS or tool == REPLY:
         return "think"
     return "read" if parts & _READS and not parts & (_CHANGES | _RUNS) else None
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
+
+REPLY = "(reply)"
+"""The tool name of a step in which the model only spoke."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,3 +16,8 @@ class ToolEvent:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     result: str = ""
     is_error: bool | None = None  # None: the host did not say
+
+    @classmethod
+    def reply(cls, text: str) -> Self:
+        """The step for a reply with no tool call, after which a harness told the model to go on."""
+        return cls(REPLY, {"text": text})

@@ -42,7 +42,9 @@ class Controller:
         checks: Mapping[str, Callable[[str], bool]] | None = None,
         profile: Profile | None = None,
         clock: Callable[[], float] = time.time,
+        history: Callable[[], Iterable[ToolEvent]] | None = None,
     ) -> None:
+        self._history = history
         self.settings = settings or Settings()
         self.profile = profile
         self._new_tracker = partial(Tracker, milestones=milestones, tools=tools)
@@ -70,9 +72,12 @@ class Controller:
         milestone: bool | str | None = None,
         score: float | None = None,
         tokens: int = 0,
+        same_turn: bool = False,
     ) -> Verdict:
         """Count one step. `milestone` and `score` are the environment's, never the agent's."""
-        return self.observe_step(Step(event, milestone=milestone, score=score, tokens=tokens))
+        return self.observe_step(
+            Step(event, milestone=milestone, score=score, tokens=tokens, same_turn=same_turn)
+        )
 
     def observe_step(self, taken: Step) -> Verdict:
         """`observe`, for a step that is already a record."""

@@ -76,6 +76,11 @@ class Report(NamedTuple):
     tried: tuple[str, ...]
     cause: Cause | None
     options: tuple[str, ...]
+    outline: tuple[str, ...] = ()  # `tried`, by tool, program and path alone
+
+    def without_quotes(self) -> "Report":
+        """The form for a file: it holds no free text from arguments or results."""
+        return self._replace(tried=self.outline)
 
     def __str__(self) -> str:
         heading = (self.ending or "running").replace("_", " ").capitalize()

@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from beacon_rl.progress import ToolEvent
 from beacon_rl.progress.calls import Call, as_text
+from beacon_rl.progress.evidence import arguments_of
 from beacon_rl.progress.patterns import lazy
 
 _HIDDEN = "[hidden]"
@@ -24,6 +26,14 @@ _PRIVATE_KEY = lazy(r"-----BEGIN [A-Z ]*PRIVATE KEY.*")
 _LONG_WORD = re.compile(r"[\w+-]{16,}")
 _KEY_LIKE = lazy(r"(?:sk|pk|rk|gh[a-z]|xox[a-z]|hf|glpat|npm)[_-]|AKIA|ASIA|AIza|eyJ")
 _RANDOM_PART = lazy(r"(?=[A-Za-z]*\d)[A-Za-z0-9]{12}")
+_COMMAND_KEYS = ("command", "cmd", "argv")
+_PATH_KEYS = ("file_path", "path", "filePath", "filename", "file", "absolute_path", "notebook_path")
+_PATH = lazy(r"(?:[A-Za-z]:)?[\w./\\~ +-]{1,200}")
+# After any `cd` and plain assignments. A lone word must be plain, since it may answer a prompt.
+_PROGRAM = lazy(
+    r"\s*+(?:cd [\w./~-]++ && |\w++=[\w./:,-]*+ )*+(?:[\w.~-]*+/)*+"
+    r"([A-Za-z][\w.+-]{0,30}+(?= )|[a-z]{1,12}$)"
+)
 _TELLING_LINE = lazy(r"^.{0,200}?(?:rror|ERROR|xception|FAIL|atal|denied).*", re.M)
 
 
@@ -60,6 +70,27 @@ def call_excerpt(tool: str, arguments: Mapping[str, Any], call: Call) -> str:
             for key, value in list(arguments.items())[:6]
         )
     return excerpt(f"{tool} {shown}", 100)
+
+
+def call_outline(event: ToolEvent) -> str:
+    """A call by its tool, and its program or file, with no free text: safe to write to a file."""
+    arguments = arguments_of(event.arguments)
+    command = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), "")
+    if isinstance(command, list):
+        command = " ".join(map(str, command[:2]))
+    shown = [excerpt(event.tool, 64)]
+    typed = arguments.get("is_input") in (True, "true")  # perhaps at a password prompt
+    if isinstance(command, str) and not typed and (program := _PROGRAM().match(command[:400])):
+        shown.append(program[1])
+    if path := path_of(arguments):
+        shown.append(path)
+    return " ".join(shown)
+
+
+def path_of(arguments: Mapping[str, Any]) -> str:
+    """The file that a call names, if its argument is called a path and looks like one."""
+    path = next((arguments[key] for key in _PATH_KEYS if key in arguments), None)
+    return path if isinstance(path, str) and _PATH().fullmatch(path) else ""
 
 
 def _names_secret(name: str) -> bool:
