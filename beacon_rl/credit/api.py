@@ -1,13 +1,15 @@
-"""The public function."""
+"""Advantages for rows of steps, and the names of the estimators."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from beacon_rl.credit import estimators
 from beacon_rl.credit.beacon_plus import beacon_plus
-from beacon_rl.credit.rows import is_tensor, read_rows
+from beacon_rl.credit.columns import as_column, as_numbers, like_inputs
+from beacon_rl.credit.rows import read_rows, without_padding
 from beacon_rl.credit.settings import Settings
 from beacon_rl.credit.steps import Floats, Steps
 from beacon_rl.errors import InputError
@@ -40,17 +42,9 @@ def advantages(
     reward: Any,
     state: Any = None,
     fresh: Any = None,
-    gamma: float = Settings.gamma,
-    weight: float = Settings.weight,
-    milestone_reward: float = Settings.milestone_reward,
-    outcome_baseline: str = Settings.outcome_baseline,
-    segment_baseline: str = Settings.segment_baseline,
-    outcome_weight: float = Settings.outcome_weight,
-    divide_by_std: bool = Settings.divide_by_std,
-    smoothing: float = Settings.smoothing,
-    stale_cost: float = Settings.stale_cost,
-    shortcut_weight: float = Settings.shortcut_weight,
-    explore_weight: float = Settings.explore_weight,
+    penalty: Any = None,
+    valid: Any = None,
+    **settings: Any,
 ) -> Any:
     """Return one advantage a row. Rows are steps, in any order.
 
@@ -63,32 +57,32 @@ def advantages(
         reward: The environment's reward at the step.
         state: A key that is equal for equal states, taken before the step.
         fresh: Whether the step brought something new, as `beacon_rl.progress` judges it.
+        penalty: A cost that is taken off the step's own advantage and no other, such as for a
+            malformed reply.
+        valid: False for padding. Such a row may hold anything, counts for nothing, and gets 0.
+            The masked rows of NumPy masked arrays are padding too.
+        **settings: Fields of `Settings`, such as `gamma`, `weight` and `milestone_reward`.
 
     Returns:
         A float64 array or, if a column is a tensor, a tensor on that device.
     """
     estimate = estimator if callable(estimator) else find_estimator(estimator)
-    settings = Settings(
-        gamma=gamma,
-        weight=weight,
-        outcome_weight=outcome_weight,
-        milestone_reward=milestone_reward,
-        outcome_baseline=outcome_baseline,
-        segment_baseline=segment_baseline,
-        divide_by_std=divide_by_std,
-        smoothing=smoothing,
-        stale_cost=stale_cost,
-        shortcut_weight=shortcut_weight,
-        explore_weight=explore_weight,
+    chosen = _settings(settings)
+    given = {"reward": reward, "milestone": milestone, "group": group, "episode": episode}
+    given |= {"step": step, "state": state, "fresh": fresh, "penalty": penalty, "valid": valid}
+    columns, real = without_padding(
+        {name: as_column(name, values) for name, values in given.items() if values is not None}
     )
-    columns = {"reward": reward, "milestone": milestone, "group": group, "episode": episode}
-    columns |= {"step": step, "state": state, "fresh": fresh}
+    cost = as_numbers("penalty", columns.pop("penalty")) if "penalty" in columns else 0.0
     steps, place = read_rows(**columns)
-    result = estimate(steps, settings)[place] if len(place) else np.zeros(0)
-    like = next(filter(is_tensor, columns.values()), None)
-    if like is None:
-        return result
-    import torch
+    result = np.zeros(len(real))
+    if len(place):
+        result[real] = estimate(steps, chosen)[place] - cost
+    return like_inputs(result, *given.values())
 
-    dtype = torch.promote_types(like.dtype, torch.float32)
-    return torch.as_tensor(result, dtype=dtype, device=like.device)
+
+def _settings(given: dict[str, Any]) -> Settings:
+    known = [field.name for field in fields(Settings)]
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(f"unknown setting {unknown[0]!r}; there are: {', '.join(known)}")
+    return Settings(**given)

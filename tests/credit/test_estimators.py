@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,8 +45,17 @@ def random_rows(seed):
     }
 
 
-def test_matches_the_released_code(shared):
-    cases = (shared / "reference-advantages.jsonl").read_text().splitlines()
+def test_matches_the_released_code():
+    """Inputs, and the float32 outputs that ZJU-REAL/BEACON at db9347f gave for them."""
+    check_recorded(Path(__file__).with_name("released_beacon.jsonl"))
+
+
+def test_matches_the_released_code_on_larger_batches(shared):
+    check_recorded(shared / "reference-advantages.jsonl")
+
+
+def check_recorded(path):
+    cases = path.read_text().splitlines()
     assert cases
     for case in map(json.loads, cases):
         settings = {key: case[key] for key in ("gamma", "weight", "milestone_reward")}
@@ -182,6 +192,8 @@ def test_no_rows_and_one_row(name):
         ({"step": [0, 1, 1, 2]}, "episode 1 is missing step 0"),
         ({"step": [0, 0.5, 0, 1]}, "whole number"),
         ({"group": [0, 1, 1, 1]}, "episode 0 is in more than one group"),
+        ({"gama": 0.5}, "unknown setting 'gama'"),
+        ({"state": [(0, np.nan)] * 4}, "state holds None or NaN"),
         ({"gamma": 1.01}, r"gamma must be in \[0, 1\]"),
         ({"gamma": np.nan}, "gamma must be a finite number"),
         ({"segment_baseline": "mean"}, "pooled or reached"),
@@ -190,6 +202,52 @@ def test_no_rows_and_one_row(name):
 def test_bad_input_names_its_cause(change, message):
     with pytest.raises(InputError, match=message):
         advantages("beacon", **rows_of(".S", "..") | change)
+
+
+@pytest.mark.parametrize(
+    "pack", [tuple, frozenset, lambda row: row, lambda row: (tuple(row), None)]
+)
+def test_states_made_of_tensors_merge_by_value(pack):
+    rows = rows_of(".S", "..", states=["ab", "ac"])
+    states = [pack(row) for row in torch.tensor([[1, 2], [3, 4], [1, 2], [5, 6]])]
+    found = advantages("gigpo", **rows | {"state": states}, gamma=0.5, outcome_weight=0)
+    assert found.tolist() == [2.5, 0, -2.5, 0]
+
+
+@pytest.mark.parametrize("column", ["group", "episode", "step", "milestone", "reward", "state"])
+@pytest.mark.parametrize("dtype", ["Int64", "object"])
+def test_a_missing_pandas_value_names_its_column(column, dtype):
+    pandas = pytest.importorskip("pandas")
+    rows = rows_of(".S", "..") | {column: pandas.Series([0, 1, 0, pandas.NA], dtype=dtype)}
+    with pytest.raises(InputError, match=f"^{column} .*(missing|NaN)"):
+        advantages("gigpo", **{"state": [0] * 4} | rows)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_padding_rows_count_for_nothing(name):
+    rows = random_rows(0)
+    places = [0, 7, 7, len(rows["step"])]
+    padded = {key: np.insert(column.astype(float), places, np.nan) for key, column in rows.items()}
+    expected = pytest.approx(np.insert(advantages(name, **rows), places, 0))
+    assert advantages(name, **padded, valid=~np.isnan(padded["step"])) == expected
+    assert advantages(name, **{k: np.ma.masked_invalid(c) for k, c in padded.items()}) == expected
+    padded["reward"] = np.ma.masked_invalid(padded["reward"])
+    assert advantages(name, **padded) == expected
+
+
+def test_masks_that_disagree_are_refused():
+    rows = rows_of(".S", "..")
+    rows["reward"] = np.ma.array(rows["reward"], mask=[0, 0, 0, 1])
+    rows["milestone"] = np.ma.array(rows["milestone"], mask=[0, 1, 0, 0])
+    with pytest.raises(InputError, match=r"mask of reward differs .* row 1"):
+        advantages("beacon", **rows)
+
+
+def test_a_penalty_stays_on_its_own_step():
+    rows = rows_of("...m", "..")
+    penalty = np.array([0, 1, 1, 0, 0, 0])
+    found = advantages("beacon", **rows, penalty=penalty)
+    assert found == pytest.approx(advantages("beacon", **rows) - penalty)
 
 
 def test_unknown_names_and_missing_states_are_refused():

@@ -1,0 +1,152 @@
+"""Advantages in the layouts that other trainers keep: tokens, and time by environment."""
+
+from typing import Any
+
+import numpy as np
+
+from beacon_rl.credit.api import Estimator, advantages
+from beacon_rl.credit.columns import Array, as_array, as_column, as_flags, as_numbers, like_inputs
+from beacon_rl.errors import InputError
+
+
+def token_advantages(
+    estimator: str | Estimator,
+    *,
+    group: Any,
+    response_mask: Any,
+    milestone: Any,
+    reward: Any,
+    state: Any = None,
+    fresh: Any = None,
+    penalty: Any = None,
+    **settings: Any,
+) -> Any:
+    """Return one advantage a token, for a batch with one conversation a row.
+
+    A turn is a run of ones in the mask, and is one step: all its tokens get its advantage. A
+    milestone, reward, fresh flag or penalty may sit on any token of its turn, or on the tokens
+    between it and the next, such as its tool result. A row with no turn is padding.
+
+    Args:
+        estimator: A name in `ESTIMATORS`, or a function like them.
+        group: (batch,) The id shared by conversations with one task.
+        response_mask: (batch, tokens) 1 on the tokens that the policy wrote.
+        milestone: (batch, tokens) Whether a milestone was reached.
+        reward: (batch, tokens) Rewards, which are summed over each turn. Or (batch,) for one
+            reward at the end of each conversation.
+        state: (batch, tokens) A key for the state before the turn, read from its first token.
+        fresh: (batch, tokens) Whether the turn brought something new.
+        penalty: (batch, tokens) A cost that is taken off its own turn's advantage alone.
+        **settings: Fields of `Settings`, such as `gamma` and `weight`.
+
+    Returns:
+        (batch, tokens), with 0 outside the mask: a float64 array, or a tensor if an input is one.
+    """
+    mask = as_flags("response_mask", _grid("response_mask", response_mask))
+    opens = mask.copy()
+    opens[:, 1:] &= ~mask[:, :-1]
+    first_token = np.flatnonzero(opens)
+    row = np.nonzero(opens)[0]
+    first_turn = np.searchsorted(row, np.arange(len(mask)))
+
+    def by_turn(name: str, values: Any) -> Array:
+        grid = _grid(name, values, mask.shape)
+        is_flag = name in ("milestone", "fresh")
+        grid = as_flags(name, grid) if is_flag else as_numbers(name, grid)
+        tokens = np.flatnonzero(grid)
+        turn = np.searchsorted(first_token, tokens, side="right") - 1
+        rows = np.nonzero(grid)[0]
+        if (early := turn < first_turn[rows]).any():
+            raise InputError(
+                f"{name} is set in row {rows[early][0]} before any turn of response_mask has begun"
+            )
+        totals = np.bincount(turn, grid.flat[tokens], len(row))
+        return totals > 0 if is_flag else totals
+
+    rewards = as_array("reward", reward)
+    if rewards.shape == mask.shape[:1]:
+        rewards = rewards[:, None] * (np.arange(mask.shape[1]) == mask.shape[1] - 1)
+    marked = {"milestone": milestone, "reward": rewards, "fresh": fresh, "penalty": penalty}
+    turns = {name: by_turn(name, values) for name, values in marked.items() if values is not None}
+    if state is not None:
+        turns["state"] = _grid("state", state, mask.shape)[opens]
+    groups = as_column("group", group)
+    if len(groups) != len(mask):
+        raise InputError(f"group needs one id for each of {len(mask)} rows, not {len(groups)}")
+    step = np.arange(len(row)) - first_turn[row]
+    credit = advantages(estimator, group=groups[row], episode=row, step=step, **turns, **settings)
+    result = np.zeros(mask.shape)
+    result[mask] = credit[np.cumsum(opens[mask]) - 1]
+    return like_inputs(result, reward, response_mask, milestone, group)
+
+
+def buffer_advantages(
+    estimator: str | Estimator,
+    *,
+    group: Any,
+    dones: Any,
+    milestone: Any,
+    reward: Any,
+    state: Any = None,
+    fresh: Any = None,
+    penalty: Any = None,
+    valid: Any = None,
+    **settings: Any,
+) -> Any:
+    """Return one advantage a step, for a rollout buffer shaped (time, environments).
+
+    Each column is cut into episodes after every step whose `dones` is set. There is no critic to
+    stand in for what lies outside the buffer, so an episode that the buffer cuts is judged by the
+    part that it holds. Leave it out with `valid` if you would rather not train on it.
+
+    Args:
+        estimator: A name in `ESTIMATORS`, or a function like them.
+        group: The id shared by episodes with one task: (environments,) if each environment keeps
+            its task, and otherwise (time, environments).
+        dones: Whether the step ended its episode: Gymnasium's `terminated | truncated`. A buffer
+            that flags the first step of an episode, as CleanRL's does, must be shifted by one.
+        milestone: Whether the step reached a milestone.
+        reward: The environment's reward at the step.
+        state: A key that is equal for equal states, taken before the step.
+        fresh: Whether the step brought something new.
+        penalty: A cost that is taken off the step's own advantage alone.
+        valid: False for entries that are not steps, such as those on which Gymnasium's next-step
+            autoreset ignores the action. They get 0.
+        **settings: Fields of `Settings`, such as `gamma` and `weight`.
+
+    Returns:
+        (time, environments): a float64 array, or a tensor if an input is one.
+    """
+    ends = as_flags("dones", _grid("dones", dones))
+    real = np.ones_like(ends)
+    if valid is not None:
+        real = as_flags("valid", _grid("valid", valid, ends.shape))
+    begins = np.ones_like(ends)
+    begins[1:] = ends[:-1]
+    kept = real.T.ravel()  # environment after environment, each in time order
+    episode = np.cumsum(begins.T)[kept]
+    step = np.arange(len(episode)) - np.searchsorted(episode, episode)
+
+    groups = as_array("group", group)
+    if groups.shape == ends.shape[1:]:
+        groups = as_column("group", group)[None].repeat(len(ends), axis=0)
+    given = {"group": groups, "milestone": milestone, "reward": reward}
+    given |= {"state": state, "fresh": fresh, "penalty": penalty}
+    columns = {
+        name: _grid(name, values, ends.shape).T[real.T]
+        for name, values in given.items()
+        if values is not None
+    }
+    result = np.zeros(ends.shape)
+    result.T[real.T] = advantages(estimator, episode=episode, step=step, **columns, **settings)
+    return like_inputs(result, reward, dones, milestone, group)
+
+
+def _grid(name: str, values: Any, shape: tuple[int, ...] | None = None) -> Array:
+    grid = as_array(name, values)
+    if grid.ndim != 2 or grid.shape != (shape or grid.shape):
+        wanted = f"the shape {shape}" if shape else "two dimensions"
+        raise InputError(f"{name} must have {wanted}, but has the shape {grid.shape}")
+    if np.ma.is_masked(grid):
+        raise InputError(f"{name} is a masked array; mark padding with response_mask or valid")
+    return np.asarray(grid)
