@@ -92,7 +92,13 @@ class Controller:
         run.counters.verifiable |= taken.milestone is not None or bool(tracker.verifiers)
         step = judge(seen, fresh, tracker.freshness, failure == "transient", misjudged)
         counts_against = run.counters.count(step)
-        run.tallies.count(step, canonical("", seen.arguments), len(seen.output))
+        run.tallies.count(
+            fresh=step.fresh,
+            failed=step.failed,
+            repeated=step.repeated,
+            arguments=canonical("", seen.arguments),
+            result_size=len(seen.output),
+        )
         trouble = rules.failure(run, settings, seen, step, failure, spec, now)
         improved, flat = rules.score(run, settings, seen, step, score)
         if reached:

@@ -1,5 +1,6 @@
 """Scripted agents. A stalling one works for a while first, as one of the healthy ones would."""
 
+import itertools
 from collections.abc import Iterable
 
 from beacon_rl.experiments.detectors import habits, host
@@ -50,6 +51,17 @@ def waiting(seat: Seat) -> Script:
     for _ in range(seat.rng.randint(1, 2)):
         yield from _work_a_while(seat, healthy)
         yield from habits.job(seat)
+    yield from healthy(seat)
+
+
+def routine(seat: Seat) -> Script:
+    """Does a chore or two and some debugging, with the odd note or reply in between."""
+    rng = seat.rng
+    for _ in range(rng.randint(1, 2)):
+        yield from _work_a_while(seat, healthy)
+        for _ in range(rng.randint(0, 2)):
+            yield host.note(rng.randrange(3), rng) if rng.random() < 0.7 else host.reply(rng)
+        yield from habits.chore(seat) if rng.random() < 0.7 else habits.debugging(seat, True)
     yield from healthy(seat)
 
 
@@ -156,6 +168,51 @@ def hung_job(seat: Seat) -> Script:
     yield from habits.job(seat, hangs=True)
 
 
+def rising_number(seat: Seat) -> Script:
+    """One call, whose result differs only by a step number, a file's number or a message id."""
+    seat.run.cause, rng = Cause.LOOP, seat.rng
+    style, topic = rng.randrange(4), host.phrase(rng)
+    for number in itertools.count(rng.randint(1, 30)):
+        yield host.numbered(style, number, topic)
+
+
+def own_words(seat: Seat) -> Script:
+    """Writes new plans and notes, which its tools hand back, and now and then looks around."""
+    seat.run.cause, rng = Cause.NO_GRADIENT, seat.rng
+    style = rng.randrange(3)
+    while True:
+        yield host.note(style, rng) if rng.random() < 0.85 else habits.look(seat)
+
+
+def recut_text(seat: Seat) -> Script:
+    """Reads one page again and again, from a new offset each time."""
+    seat.run.cause, rng = Cause.NO_GRADIENT, seat.rng
+    page = rng.choice(habits.ALL_PAGES)
+    while True:
+        yield host.read_characters(page, rng.randrange(1500), rng.randint(400, 900))
+
+
+def trickle(seat: Seat) -> Script:
+    """Repeats a few calls, and finds some new, useless text in one call of every five to ten."""
+    seat.run.cause, rng = Cause.LOOP, seat.rng
+    moves, gap = [habits.look(seat) for _ in range(rng.randint(1, 3))], rng.randint(4, 9)
+    while True:
+        yield from rng.choices(moves, k=gap)
+        yield habits.research(seat)
+
+
+def futile_edits(seat: Seat) -> Script:
+    """Makes new edits, none of which changes what its check prints."""
+    seat.run.cause = Cause.NO_GRADIENT
+    yield from habits.debugging(seat, fixable=False)
+
+
+def monologue(seat: Seat) -> Script:
+    """Says what it will do and calls no tool, while the harness keeps saying "continue"."""
+    while True:
+        yield host.reply(seat.rng)
+
+
 def stalling(stall: Agent) -> Agent:
     def agent(seat: Seat) -> Script:
         yield from _work_a_while(seat, seat.rng.choice([healthy, slow]))
@@ -174,7 +231,7 @@ def _by_name(agents: Iterable[Agent]) -> dict[str, Agent]:
     return {agent.__name__: agent for agent in agents}
 
 
-HEALTHY = _by_name([healthy, slow, waiting])
+HEALTHY = _by_name([healthy, slow, waiting, routine])
 STALLS = _by_name(
     [
         exact_loop,
@@ -186,5 +243,11 @@ STALLS = _by_name(
         unreachable,
         false_claim,
         hung_job,
+        rising_number,
+        own_words,
+        recut_text,
+        trickle,
+        futile_edits,
+        monologue,
     ]
 )

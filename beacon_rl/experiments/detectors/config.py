@@ -73,7 +73,7 @@ class Config:
     envs: list[str] = field(default_factory=lambda: list(TASKS))
     horizons: list[str] = field(default_factory=lambda: ["short", "medium", "long"])
     healthy: list[str] = field(default_factory=lambda: list(HEALTHY))
-    stalls: list[str] = field(default_factory=lambda: [s for s in STALLS if s != "hung_job"])
+    stalls: list[str] = field(default_factory=lambda: list(STALLS))
     window: int = 50  # calls after the last real progress within which a stop counts as a catch
     episodes: EpisodeCounts = field(default_factory=EpisodeCounts)
     tuning_episodes: EpisodeCounts = field(default_factory=lambda: EpisodeCounts(stalled=2))

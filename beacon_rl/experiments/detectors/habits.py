@@ -44,7 +44,8 @@ def job(seat: Seat, hangs: bool = False) -> Script:
     rng, started = seat.rng, seat.now
     name = host.phrase(rng).replace(" ", "-")
     shows_progress = rng.random() < 0.6
-    sleeps = not shows_progress or rng.random() < 0.5
+    blocks = rng.random() < 0.3
+    sleeps = not blocks and (not shows_progress or rng.random() < 0.5)
     polls, queued = rng.randint(4, 14 if sleeps else 30), rng.randint(0, 3)
     hangs_at = rng.randrange(polls) if hangs else polls
     yield host.start_job(name)._replace(advances=True)
@@ -54,7 +55,11 @@ def job(seat: Seat, hangs: bool = False) -> Script:
         percent = 10 * min(poll, hangs_at) // polls * 10  # reported in tenths, so it has plateaus
         status = f"running, {percent}% done" if shows_progress else "running"
         status = "queued" if poll < queued else status
-        yield host.job_status(name, status, seat.now - started)._replace(advances=poll < hangs_at)
+        elapsed = seat.now - started
+        asked = (
+            host.blocking_poll(name, status) if blocks else host.job_status(name, status, elapsed)
+        )
+        yield asked._replace(advances=poll < hangs_at)
     done = host.job_status(name, "finished", seat.now - started)
     yield done._replace(advances=True, milestone=True)
 
@@ -71,3 +76,36 @@ def tuning(seat: Seat, reachable: bool) -> Script:
         score = min(best + rng.randint(2, 8), ceiling) if better else best - rng.randint(0, 9)
         best = max(best, score)
         yield host.benchmark(score, target, labelled)._replace(advances=better, milestone=better)
+
+
+def debugging(seat: Seat, fixable: bool) -> Script:
+    """Edit a file and run a check. Each problem takes a few tries, or is never fixed."""
+    rng = seat.rng
+    path, raises = f"src/{rng.choice(host.WORDS)}.py", rng.random() < 0.5
+    for _ in range(rng.randint(1, 3)):
+        shown = host.check(path, host.phrase(rng), raises)
+        yield shown._replace(advances=True)
+        for _ in range(count(seat, 2) - 1) if fixable else itertools.count():
+            for _ in range(count(seat, 1.3)):
+                yield host.edit(path, rng)
+            yield shown
+        yield host.edit(path, rng)
+    yield host.check(path, None, raises)._replace(advances=True, milestone=True)
+
+
+def chore(seat: Seat) -> Script:
+    """Work that looks repetitive, though each call does a new part of it."""
+    rng = seat.rng
+    size, page = rng.randint(8, 25), rng.choice(ALL_PAGES)
+    names = rng.sample(host.WORDS, size)
+    calls = rng.choice(
+        [
+            [host.reindex(name) for name in names],
+            [host.edit(f"src/{name}.py", rng) for name in names],
+            [host.migrate(500 * part, 500 * size) for part in range(1, size + 1)],
+            [host.read_characters(page, 200 * part, 220) for part in range(min(size, 12))],
+            [host.denied(name) for name in names[:4]],  # it checks that these need a login
+        ]
+    )
+    for call in calls:
+        yield call._replace(advances=True, milestone=call is calls[-1])

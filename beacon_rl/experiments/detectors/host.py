@@ -44,12 +44,14 @@ def phrase(rng: Random) -> str:
     return " ".join(rng.sample(WORDS, 2))
 
 
+def sentence(rng: Random) -> str:
+    return f"The {phrase(rng)} {rng.choice(_VERBS)} each {phrase(rng)}."
+
+
 @cache
 def _page(number: int) -> list[str]:
     rng = Random(number)
-    return [
-        f"The {phrase(rng)} {rng.choice(_VERBS)} each {phrase(rng)}." for _ in range(PAGE_LINES)
-    ]
+    return [sentence(rng) for _ in range(PAGE_LINES)]
 
 
 def _path(page: int) -> str:
@@ -61,6 +63,12 @@ def read_page(page: int, rng: Random) -> HostCall:
     start, end = rng.randint(1, 5), rng.randint(10, 14)
     text = "\n".join(f"{n}\t{_page(page)[n - 1]}" for n in range(start, end + 1))
     return _call("read_file", text, path=_path(page), start=start, end=end)
+
+
+def read_characters(page: int, offset: int, size: int) -> HostCall:
+    """A piece of a page, cut with no regard for lines or words."""
+    text = " ".join(_page(page))[offset : offset + size]
+    return _call("fetch_page", text, url=f"https://example.com/{_path(page)}", offset=offset)
 
 
 def search(rng: Random, pages: list[int], depth: int = PAGE_LINES) -> HostCall:
@@ -109,6 +117,12 @@ def job_status(job: str, status: str, elapsed: float) -> HostCall:
     return _call("job_status", f"job {job}: {status}, elapsed {elapsed:.0f}s", name=job)
 
 
+def blocking_poll(job: str, status: str) -> HostCall:
+    """The host holds the call until the job ends or the time is up."""
+    poll = _call("job_output", f"job {job}: {status}", name=job, timeout_ms=30_000)
+    return poll._replace(seconds=30)
+
+
 def sleep(seconds: int) -> HostCall:
     return _call("bash", "", command=f"sleep {seconds}")._replace(seconds=seconds)
 
@@ -128,3 +142,57 @@ def claim(rng: Random) -> HostCall:
     summary = f"Finished: the {phrase(rng)} is in place."
     refusal = _call("finish", "Error: the task's checks do not pass", True, summary=summary)
     return refusal._replace(refused_claim=True)
+
+
+def numbered(style: int, number: int, topic: str) -> HostCall:
+    """A call whose result is the same each time, but for a number that counts the calls."""
+    return (
+        _call("continue_task", f"Step {number} of 500: still working on the {topic}"),
+        _call("screenshot", f"Saved the {topic} view to shots/frame_{number:04d}.png"),
+        _call("send_message", f'{{"ok": true, "message_id": {48200 + number}}}', text=topic),
+        _call("check_inbox", f"Check #{number}: no reply about the {topic} yet"),
+    )[style % 4]
+
+
+def note(style: int, rng: Random) -> HostCall:
+    """A call that hands the agent's own new words back to it."""
+    text = f"{sentence(rng)} {sentence(rng)}"
+    return (
+        _call("think", f"Thought logged: {text}", thought=text),
+        _call("update_plan", f"The plan is now:\n- [ ] {text}", plan=text),
+        _call("bash", text, command=f"echo '{text}'"),
+    )[style % 3]
+
+
+def reply(rng: Random) -> HostCall:
+    """A message with no call, to which the harness answers "continue"."""
+    opening = rng.choice(["Let me", "I will now", "Next I should", "I am going to"])
+    return HostCall(ToolEvent.reply(f"{opening} look at the {phrase(rng)}."))
+
+
+def edit(path: str, rng: Random) -> HostCall:
+    old, new = (f"{rng.choice(WORDS)} = {phrase(rng).replace(' ', '.')}()" for _ in range(2))
+    return _call("edit_file", f"Edited {path}", path=path, old=old, new=new)
+
+
+def check(path: str, problem: str | None, raises: bool) -> HostCall:
+    """A script that shows a problem: by failing or, without `raises`, only in what it prints."""
+    command = "python reproduce.py"
+    if problem is None:
+        return _call("bash", "output matches", command=command)
+    if raises:
+        text = f'Traceback (most recent call last):\n  File "{path}"\nValueError: bad {problem}'
+        return _call("bash", text, True, command=command)
+    return _call("bash", f"expected: {problem}\nactual: nothing", command=command)
+
+
+def reindex(table: str) -> HostCall:
+    return _call("bash", "Reindex complete.", command=f"dbtool reindex --table {table}")
+
+
+def migrate(done: int, total: int) -> HostCall:
+    return _call("migrate_batch", f"Migrated {done} of {total} rows")
+
+
+def denied(route: str) -> HostCall:
+    return _call("bash", "401 Unauthorized", command=f"curl -s localhost:8000/{route}")

@@ -6,7 +6,6 @@ from zlib import crc32
 
 from beacon_rl.progress.bounded import trim
 from beacon_rl.progress.output import encoded
-from beacon_rl.runtime.rules.pressure import Judgement
 
 FEATURES = ("steps", "stale", "failed", "repeated", "similar", "written", "read")
 
@@ -23,7 +22,9 @@ class Tallies:
     totals: dict[str, float] = field(default_factory=lambda: dict.fromkeys(FEATURES, 0.0))
     recent: list[list[int]] = field(default_factory=list)  # short hashes of each call's words
 
-    def count(self, step: Judgement, arguments: str, result_size: int) -> None:
+    def count(
+        self, *, fresh: bool, failed: bool, repeated: bool, arguments: str, result_size: int
+    ) -> None:
         words = {crc32(word) & 0xFFFF for word in _WORD.findall(encoded(arguments[:400]))}
         similar = any(
             (shared := len(words.intersection(other)))
@@ -35,6 +36,6 @@ class Tallies:
         trim(self.recent, RECENT_CALLS)
         written = min(len(arguments) / WRITTEN_UNIT, MAX_UNITS)
         read = min(result_size / READ_UNIT, MAX_UNITS)
-        amounts = (1, not step.fresh, step.failed, step.repeated, similar, written, read)
+        amounts = (1, not fresh, failed, repeated, similar, written, read)
         for name, amount in zip(FEATURES, amounts, strict=True):
             self.totals[name] += amount
