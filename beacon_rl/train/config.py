@@ -33,6 +33,7 @@ class EnvConfig:
     batched: bool = True  # use the environment's own vector form, if it has no autoreset
     max_parallel: int | None = None  # otherwise, the most copies that exist at once
     step_limit: int = 1000  # for those copies, if the id is registered with no limit
+    finite_horizon: bool | None = None  # the step limit is part of the task; None: ask the env
 
     def __post_init__(self) -> None:
         require(self, "env.", 1, math.inf, "max_parallel", "step_limit")
@@ -67,6 +68,7 @@ class LoopConfig:
     group_size: int = 8
     lr: float | None = None  # None: tuned_lr's closest entry for this arm and horizon
     tuned_lr: dict[str, float] = field(default_factory=lambda: {"default": 3e-3})
+    critic_lr: float | None = None  # PPO's; None: lr
     epochs: int = 1
     minibatches: int = 4
     clip: float = 0.2
@@ -81,7 +83,7 @@ class LoopConfig:
         require(self, "train.", 1, math.inf, *counts)
         require(self, "train.", 0, math.inf, "iterations", "entropy_bonus")
         require(self, "train.", 1e-12, math.inf, "clip", "max_grad_norm")
-        require(self, "train.", 1e-12, 1, "lr")
+        require(self, "train.", 1e-12, 1, "lr", "critic_lr")
 
 
 @dataclass

@@ -43,12 +43,13 @@ def state_keys(observations: Array) -> Ints:
 
 def as_steps(episodes: Episodes, group_size: int, with_state: bool = True) -> Steps:
     columns = episodes.steps
+    state = columns.get("state", columns["observation"])
     return Steps(
         episodes.length,
         np.arange(len(episodes.length)) // group_size,
         columns["milestone"],
         columns["reward"].astype(np.float64),
-        state_keys(columns["observation"]) if with_state else None,
+        state_keys(state) if with_state else None,
         columns.get("fresh"),
     )
 
@@ -62,9 +63,10 @@ def as_told(steps: Steps, config: Config, rng: np.random.Generator) -> Steps:
 
 @torch.no_grad()
 def critic_advantages(
-    critic: nn.Module, episodes: Episodes, steps: Steps, config: Config
+    critic: nn.Module, episodes: Episodes, steps: Steps, config: Config, bootstrap: bool
 ) -> tuple[Floats, Floats]:
-    """Standardised GAE and the critic's targets. A truncated episode is worth its last value."""
+    """Standardised GAE and the critic's targets. With `bootstrap`, a truncated episode is worth
+    its last value."""
     ends = np.cumsum(episodes.length)
     seen = np.insert(episodes.steps["observation"], ends, episodes.final_observation, axis=0)
     outputs = run_episodes(
@@ -73,7 +75,8 @@ def critic_advantages(
     values = VALUE_SCALE * outputs[:, 0].double().cpu().numpy()
     final_rows = ends + np.arange(len(ends))
     value, reward = np.delete(values, final_rows), steps.reward.copy()
-    reward[ends - 1] += config.algo.gamma * values[final_rows] * episodes.truncated
+    if bootstrap:
+        reward[ends - 1] += config.algo.gamma * values[final_rows] * episodes.truncated
     advantage = gae(steps, reward, value, config.algo)
     standardised = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
     return standardised, (advantage + value) / VALUE_SCALE

@@ -46,6 +46,7 @@ class Environments(ABC):
     action_count: int
     capacity: int | None = None  # the most episodes that can run at once
     record_events = False
+    finite_horizon: bool  # the step limit is part of the task, so nothing is earned beyond it
 
     @abstractmethod
     def reset(self, seeds: Ints) -> View: ...
@@ -89,6 +90,12 @@ def open_environments(config: EnvConfig, evaluation: bool = False) -> Environmen
     return Copies(config, evaluation)
 
 
+def _finite_horizon(config: EnvConfig, metadata: dict[str, Any]) -> bool:
+    if config.finite_horizon is not None:
+        return config.finite_horizon
+    return bool(metadata.get("finite_horizon", config.id.startswith("beacon/")))
+
+
 def _make(make: Callable[..., Made], config: EnvConfig, **arguments: Any) -> Made:
     try:
         return make(config.id, **arguments)
@@ -108,6 +115,7 @@ class Batched(Environments):
         if not isinstance(space, gym.spaces.Box) or not isinstance(actions, gym.spaces.Discrete):
             raise InputError(f"{config.id} needs Box observations and Discrete actions in a batch")
         self.observation_space, self.action_count = space, int(actions.n)
+        self.finite_horizon = _finite_horizon(config, self.env.metadata)
 
     def _open(self, size: int) -> VectorEnv[Any, Any, Any]:
         return _make(gym.make_vec, self._config, num_envs=size, **self._arguments)
@@ -154,6 +162,7 @@ class Copies(Environments):
         self._envs: list[gym.Env[Any, Any]] = []
         self._events: list[ToolEvent] = []
         self._grow(1)
+        self.finite_horizon = _finite_horizon(config, self._envs[0].metadata)
         actions: Any = self._envs[0].action_space
         self.action_count, self._first_action = int(actions.n), int(actions.start)
         self._space = self._envs[0].observation_space

@@ -29,12 +29,18 @@ class Episodes:
 
 
 def play(
-    envs: Environments, actor: Actor, seeds: Ints, *, fresh: bool = False, correct: bool = False
+    envs: Environments,
+    actor: Actor,
+    seeds: Ints,
+    *,
+    fresh: bool = False,
+    correct: bool = False,
+    state: bool = False,
 ) -> Episodes:
     """Play one episode a seed. Equal seeds give equal start states."""
     size = envs.capacity or len(seeds)
     parts = [
-        _play_together(envs, actor, seeds[start : start + size], fresh, correct)
+        _play_together(envs, actor, seeds[start : start + size], fresh, correct, state)
         for start in range(0, len(seeds), size)
     ]
     if len(parts) == 1:
@@ -46,10 +52,11 @@ def play(
 
 
 def _play_together(
-    envs: Environments, actor: Actor, seeds: Ints, fresh: bool, correct: bool
+    envs: Environments, actor: Actor, seeds: Ints, fresh: bool, correct: bool, state: bool
 ) -> Episodes:
     envs.record_events = fresh and envs.offers("tool_event")
     correct = correct and envs.offers("correct_actions")
+    keyed = state and envs.offers("state_key")
     rows, view = np.arange(len(seeds)), envs.reset(seeds)
     actor.start(len(seeds))
     success, truncated = np.zeros((2, len(seeds)), dtype=bool)
@@ -60,6 +67,8 @@ def _play_together(
         moment.update(episode=rows, observation=view.observation, mask=view.mask, action=actions)
         if correct:
             moment["correct"] = envs.ask("correct_actions", rows)[np.arange(len(rows)), actions]
+        if keyed:
+            moment["state"] = envs.ask("state_key", rows).astype(np.int64)
         view, result = envs.step(rows, actions)
         moment.update(reward=result.reward, milestone=result.milestone, event=result.event)
         moments.append(moment)

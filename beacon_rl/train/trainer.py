@@ -39,9 +39,13 @@ class Trainer:
             if config.env.eval_kwargs:
                 self.eval_envs = stack.enter_context(closing(open_environments(config.env, True)))
             torch.manual_seed(config.seed)
-            self._learners = {"policy": self._learner(self.envs.action_count, device)}
+            assert config.train.lr is not None
+            self._learners = {
+                "policy": self._learner(self.envs.action_count, config.train.lr, device)
+            }
             if self._estimator is None:
-                self._learners["critic"] = self._learner(1, device)
+                critic_lr = config.train.critic_lr or config.train.lr
+                self._learners["critic"] = self._learner(1, critic_lr, device)
             self._closing = stack.pop_all()
         self.policy = self._learners["policy"].network
 
@@ -51,10 +55,9 @@ class Trainer:
     def __exit__(self, *error: object) -> None:
         self._closing.close()
 
-    def _learner(self, outputs: int, device: torch.device) -> Learner:
+    def _learner(self, outputs: int, lr: float, device: torch.device) -> Learner:
         network = build_network(self.config.policy, self.envs.observation_space, outputs)
-        assert self.config.train.lr is not None
-        return Learner(network.to(device), self.config.train.lr, self.config.train.max_grad_norm)
+        return Learner(network.to(device), lr, self.config.train.max_grad_norm)
 
     def _rng(self) -> np.random.Generator:
         rng = np.random.default_rng([self.config.seed, self.iteration])
@@ -78,6 +81,7 @@ class Trainer:
         episodes = self.collect(
             rng,
             fresh=name not in credit.IGNORE_FRESHNESS,
+            state=name not in credit.IGNORE_STATE,
             correct=self.iteration % DIAGNOSE_EVERY == 1,
         )
         self.env_steps += int(episodes.length.sum())
@@ -88,7 +92,9 @@ class Trainer:
         told = credit.as_told(steps, config, rng)
         if self._estimator is None:
             critic = self._learners["critic"]
-            advantages, targets = credit.critic_advantages(critic.network, episodes, told, config)
+            advantages, targets = credit.critic_advantages(
+                critic.network, episodes, told, config, bootstrap=not self.envs.finite_horizon
+            )
             metrics |= update_critic(critic, episodes, targets, config.train, rng)
         else:
             advantages = np.asarray(self._estimator(told, config.algo))

@@ -3,6 +3,9 @@
 In `info`: `milestone` (bool, on the step that first reaches one), `is_success` (bool),
 `action_mask` (one flag an action) and `compacted` (the context was compacted after this step).
 Methods are looked up with `env.get_wrapper_attr`.
+
+`metadata["finite_horizon"] = True` says that the step limit is part of the task, so that PPO
+does not bootstrap there. It is taken as true of every id in the `beacon/` namespace.
 """
 
 from typing import Protocol
@@ -16,6 +19,15 @@ SUCCESS_REWARD = 10.0
 class HasExpert(Protocol):
     def expert_action(self) -> int:
         """A good action in the present state, for the imitation warm start."""
+
+
+class HasStateKey(Protocol):
+    def state_key(self) -> int:
+        """A signed 64-bit key that is equal in equal states, for estimators that merge them.
+
+        Without it, states are equal when observations are, which a clock or a memory in the
+        observation makes rare.
+        """
 
 
 class TextEnv(Protocol):

@@ -77,8 +77,11 @@ def test_groups_share_a_seed_and_evaluation_uses_others():
     assert max(first, second) < FIRST_EVALUATION_SEED <= min(Recall.seeds[6:])
 
 
-@pytest.mark.parametrize(("ending", "last"), [("terminated", 0), ("both", 0), ("truncated", 2)])
-def test_the_critic_bootstraps_on_truncation_alone(ending, last):
+@pytest.mark.parametrize(
+    ("ending", "last"),
+    [("terminated", 0), ("both", 0), ("truncated", 2), ("truncated env.finite_horizon=true", 0)],
+)
+def test_the_critic_bootstraps_only_at_a_limit_outside_the_task(ending, last):
     settings = "algo=ppo algo.gamma=0.5 algo.smoothing=0 train.groups=1"
     with trainer(f"env=Recall-v0 +env.kwargs.ending={ending} {settings}") as run:
         episodes = run.collect(np.random.default_rng(0))
@@ -86,7 +89,9 @@ def test_the_critic_bootstraps_on_truncation_alone(ending, last):
         critic.load_state_dict({"weight": torch.zeros(1, 3), "bias": torch.tensor([0.4])})
         critic.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
         steps = credit.as_steps(episodes, 8)
-        _, targets = credit.critic_advantages(critic, episodes, steps, run.config)
+        _, targets = credit.critic_advantages(
+            critic, episodes, steps, run.config, not run.envs.finite_horizon
+        )
     assert 10 * targets - steps.reward == pytest.approx([2, 2, last] * 8)
 
 
@@ -135,3 +140,9 @@ def test_clipping_removes_only_the_gradient_that_would_go_further():
     ratio = torch.tensor([1.5, 1.5, 0.5, 0.5], requires_grad=True)
     clipped_objective(ratio, torch.tensor([4.0, -4, 4, -4]), 0.2).backward()
     assert ratio.grad.tolist() == [0, -1, 1, 0]
+
+
+@pytest.mark.parametrize("batched", [True, False])
+def test_the_step_limit_is_part_of_our_tasks(batched):
+    with trainer(f"env=review_revise env.batched={batched}") as run:
+        assert run.envs.finite_horizon
