@@ -1,6 +1,6 @@
 """The one record of an episode: what logs hold, policies play, and credit is given to."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 from beacon_rl.progress.events import ToolEvent
 
@@ -18,6 +18,7 @@ class Step:
         score: A grader's score after this step. Higher is better.
         tokens: The tokens that the model read and wrote in order to take this step.
         state: A key that is equal for equal states, taken before the step.
+        thought: What the model wrote in the turn that made this call.
         answered: False if no result was recorded, so that there is nothing to judge.
         same_turn: The model made this call together with the previous one, in parallel.
         after_compaction: The context was compacted between the previous step and this one.
@@ -32,6 +33,7 @@ class Step:
     score: float | None = None
     tokens: int | None = None
     state: int | str | None = None
+    thought: str = ""
     answered: bool = True
     same_turn: bool = False
     after_compaction: bool = False
@@ -50,6 +52,7 @@ class Episode:
         steps: The steps, in the order of the calls.
         compactions: How often the context was compacted.
         source: The file that it was read from, and the line if the file holds many episodes.
+        prompt: The task as it was put to the agent, if that is known.
     """
 
     id: str
@@ -57,7 +60,8 @@ class Episode:
     success: bool | None
     steps: tuple[Step, ...]
     compactions: int = 0
-    source: str = ""
+    source: str = field(default="", compare=False)
+    prompt: str = ""
 
     @property
     def events(self) -> list[ToolEvent]:
