@@ -17,6 +17,8 @@ class Step:
         reward: The environment's reward for this step.
         score: A grader's score after this step. Higher is better.
         tokens: The tokens that the model read and wrote in order to take this step.
+        output_tokens: The part of `tokens` that the model wrote.
+        cached_tokens: The part of `tokens` that it read from a cache.
         state: A key that is equal for equal states, taken before the step.
         thought: What the model wrote in the turn that made this call.
         answered: False if no result was recorded, so that there is nothing to judge.
@@ -32,6 +34,8 @@ class Step:
     reward: float | None = None
     score: float | None = None
     tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
     state: int | str | None = None
     thought: str = ""
     answered: bool = True
