@@ -20,3 +20,4 @@ for _name, _module in (
 gymnasium.register("beacon/MiniGrid-v0", "beacon_envs.outside.minigrid:make")
 gymnasium.register("beacon/TextWorldExpress-v0", "beacon_envs.outside.textworld_express:make")
 gymnasium.register("beacon/ScienceWorld-v0", "beacon_envs.outside.scienceworld:make")
+gymnasium.register("beacon/ALFWorld-v0", "beacon_envs.alfworld:ALFWorldEnv")
