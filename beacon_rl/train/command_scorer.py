@@ -1,9 +1,11 @@
 """A small network for text games, which scores each admissible command on its own."""
 
+import numpy as np
 import torch
 from gymnasium.spaces import Box
 from torch import Tensor, nn
 
+from beacon_envs.rules import scramble
 from beacon_rl.errors import InputError
 
 
@@ -31,14 +33,34 @@ class CommandScorer(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         used = observations[:, :, 0] != 0
-        rows = observations[used]
-        present = rows != 0
-        lengths = present.sum(1)
-        summed = nn.functional.embedding_bag(
-            rows[present].long(), self.features, lengths.cumsum(0) - lengths, mode="sum"
-        )
-        scores = self.head(nn.functional.silu(summed)).squeeze(1)
-        table: Tensor = scores.new_zeros(used.shape).masked_scatter(used, scores)
+        slots = used.flatten().nonzero()[:, 0]
+        rows = observations.flatten(0, 1).index_select(0, slots).long()
+        if torch.is_grad_enabled():  # most rows of a batch repeat, and gradients are dear
+            rows, copies = _distinct(rows)
+            scores = self._score(rows).index_select(0, copies)
+        else:
+            scores = self._score(rows)
+        table = scores.new_zeros(used.numel()).index_copy(0, slots, scores).view(used.shape)
         if self.is_critic:
             return table.sum(1, keepdim=True) / used.sum(1, keepdim=True).clamp(min=1)
         return table
+
+    def _score(self, rows: Tensor) -> Tensor:
+        # Weights of 0 drop the padding; `padding_idx` would leave the fast kernel.
+        summed = nn.functional.embedding_bag(
+            rows, self.features, mode="sum", per_sample_weights=(rows != 0).float()
+        )
+        scores: Tensor = self.head(nn.functional.silu(summed)).squeeze(1)
+        return scores
+
+
+def _distinct(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows, told apart by a 64-bit hash, and the place of each row among them."""
+    weights = scramble(np.arange(1, rows.shape[1] + 1, dtype=np.uint64)).view(np.int64)
+    hashes, copies = (
+        (rows * torch.from_numpy(weights).to(rows.device))
+        .sum(1)
+        .unique(sorted=False, return_inverse=True)
+    )
+    examples = torch.empty_like(hashes).scatter_(0, copies, torch.arange(len(rows)).to(rows.device))
+    return rows.index_select(0, examples), copies

@@ -1,10 +1,13 @@
 """Finds the games of the official download."""
 
+import io
 import json
 import os
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from beacon_envs.alfworld.game import MALFORMED, TASK_TYPES, Game, unreadable
@@ -12,30 +15,31 @@ from beacon_rl.errors import InputError
 
 SPLITS = ("train", "valid_seen", "valid_unseen")
 GAME_FILE = "game.tw-pddl"
-GAMES_IN_MEMORY = 256
+GAMES_IN_MEMORY = 1024  # at about 60 kB each
 _SOLVABLE = re.compile(rb'"solvable":\s*true')
 _TAIL = 4096  # bytes; the flag follows the problem, and only the walkthrough comes after it
+
+
+class _File(NamedTuple):
+    path: str
+    stamp: tuple[int, int]  # so that the caches notice a change
 
 
 class Split:
     """The games that the official loader keeps, in order of name."""
 
     def __init__(self, root: Path, split: str) -> None:
-        self.names = sorted(
-            name
-            for task in (root / split).glob("*")
-            if task.name.partition("-")[0] in TASK_TYPES and task.is_dir()
-            for trial in os.listdir(task)  # noqa: PTH208  (Path objects double the time)
-            if _is_kept(root, name := f"{split}/{task.name}/{trial}")
-        )
+        self.files = dict(_solvable_games(root, split))
+        self.names = sorted(self.files)
         if not self.names:
             raise InputError(
                 f"there are no ALFWorld games in {root / split}. Fetch them with "
                 "`pip install alfworld && alfworld-download`, or set ALFWORLD_DATA to the "
                 f"folder that holds {root.name}"
             )
-        self.known = frozenset(self.names)
-        self.game = lru_cache(GAMES_IN_MEMORY)(lambda name: Game(name, root / name / GAME_FILE))
+
+    def game(self, name: str) -> Game:
+        return _load(name, self.files[name])
 
 
 _in_use: WeakValueDictionary[tuple[Path, str], Split] = WeakValueDictionary()
@@ -48,17 +52,33 @@ def open_split(split: str) -> Split:
     return _in_use.get(key) or _in_use.setdefault(key, Split(*key))
 
 
-def _is_kept(root: Path, name: str) -> bool:
-    if "movable" in name or "Sliced" in name:
-        return False
-    path = f"{root}/{name}/{GAME_FILE}"
-    try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
-            if _SOLVABLE.search(file.read(_TAIL)):  # spares reading 330 MB
-                return True
-        return bool(json.loads(Path(path).read_bytes()).get("solvable"))
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    except (OSError, *MALFORMED) as error:
-        raise unreadable(Path(path), error) from None
+def _solvable_games(root: Path, split: str) -> Iterator[tuple[str, _File]]:
+    for task in (root / split).glob("*/"):
+        if task.name.partition("-")[0] not in TASK_TYPES:
+            continue
+        for trial in os.listdir(task):  # noqa: PTH208  (thousands of Path objects are slow)
+            name, path = f"{split}/{task.name}/{trial}", f"{task}/{trial}/{GAME_FILE}"
+            if "movable" in name or "Sliced" in name:
+                continue
+            try:
+                status = os.stat(path)  # noqa: PTH116
+                if _is_solvable(file := _File(path, (status.st_size, status.st_mtime_ns))):
+                    yield name, file
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except (OSError, *MALFORMED) as error:
+                raise unreadable(Path(path), error) from None
+
+
+@lru_cache(maxsize=2**13)
+def _is_solvable(file: _File) -> bool:
+    with io.FileIO(file.path) as stream:
+        stream.seek(max(0, file.stamp[0] - _TAIL))
+        if _SOLVABLE.search(stream.read(_TAIL)):  # spares reading 330 MB
+            return True
+    return bool(json.loads(Path(file.path).read_bytes()).get("solvable"))
+
+
+@lru_cache(maxsize=GAMES_IN_MEMORY)
+def _load(name: str, file: _File) -> Game:
+    return Game(name, Path(file.path))

@@ -1,5 +1,6 @@
 """The fast engine: ALFWorld's rules in plain Python, on a game's own facts, goal and grammar."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,13 +8,15 @@ from functools import lru_cache
 
 from beacon_envs.alfworld.domain import read_domain
 from beacon_envs.alfworld.game import DOWNLOAD_AGAIN, MALFORMED, NOTHING_HAPPENS, Game, State
-from beacon_envs.alfworld.grammar import Grammar, matching
-from beacon_envs.alfworld.pddl import Facts, Row, Unsupported
+from beacon_envs.alfworld.grammar import read_grammar
+from beacon_envs.alfworld.pddl import Facts, Row, Unsupported, lookup
 from beacon_rl.errors import InputError
 
 Move = tuple[str, Row]  # an action of the domain, and its arguments
 Change = tuple[str, Row]  # a predicate, and its arguments
 
+MENUS_KEPT = 128  # lists of commands, for each game
+IDLE = frozenset(("look", "inventory", "help", "examineobject", "examinereceptacle"))
 TREATMENTS = {"cleanobject": "cleanable", "heatobject": "heatable", "coolobject": "coolable"}
 
 
@@ -28,7 +31,7 @@ class FastEngine:
 
     def play(self, command: str) -> tuple[str, State]:
         try:
-            text, self._state = _play(self._rules, self._state, command)
+            text, self._state = self._rules.play(self._state, command)
         except MALFORMED as error:
             raise _refusal(self._rules.game, error) from None
         return text, self._state
@@ -52,7 +55,7 @@ class _Rules:
 
     def __init__(self, game: Game) -> None:
         self.game, self.domain = game, read_domain(game.domain)
-        self.grammar = Grammar(game.grammar, self.domain.parameters, game.names)
+        self.grammar = read_grammar(game.grammar, self.domain.parameters)
         facts = game.facts
         for predicate, rows in facts.items():
             if rows and set(map(len, rows)) != {self.domain.arity.get(predicate)}:
@@ -64,48 +67,54 @@ class _Rules:
         self._type = _one_each(facts, "objecttype") | _one_each(facts, "receptacletype")
         self._receptacles = defaultdict(list)
         for receptacle, location in self._location.items():
-            self._receptacles[location].append(receptacle)
-        self._commands: dict[Move, str] = {}
-        self.destinations = {
-            self._command(
-                ("gotolocation", (self._agent, location, location, receptacle))
-            ): receptacle
-            for receptacle, location in self._location.items()
+            self._receptacles[location].append((receptacle,))
+        self._destinations = {
+            self._command(("gotolocation", (self._agent, location, location, place))): place
+            for place, location in self._location.items()
             if "gotolocation" in self.domain.parameters
         }
-        self._journeys = [
-            (command, self._location[receptacle])
-            for command, receptacle in sorted(self.destinations.items())
-        ]
-        self.start = self.state(facts)
-        self.intro = self.grammar.say("intro", facts, {})
+        self._journeys = [(go, self._location[to]) for go, to in sorted(self._destinations.items())]
+        self._menus: dict[object, tuple[tuple[str, ...], dict[str, Move]]] = {}
+        self.start = self._state(facts, game.goal.reached(facts))
+        self.intro = self.grammar.intro(facts, game.names, ())
 
-    def state(self, facts: Facts) -> _State:
+    def play(self, state: _State, command: str) -> tuple[str, _State]:
+        facts, subgoals = state.facts, state.subgoals
+        if command in state.moves:
+            action, arguments = move = state.moves[command]
+            if action not in IDLE:
+                facts = _apply(move, facts)
+                state = self._state(facts, self.game.goal.reached(facts))
+        elif command in state.commands:
+            [(agent, here)], place = facts["atlocation"], self._destinations[command]
+            action, arguments = "gotolocation", (agent, here, self._location[place], place)
+            facts = facts.copy()
+            facts["atlocation"] = frozenset([(agent, self._location[place])])
+            if "light" in subgoals:  # no other goal depends on where the agent is
+                subgoals = self.game.goal.reached(facts)
+            state = self._state(facts, subgoals)
+        else:
+            return NOTHING_HAPPENS, state
+        return self.grammar.feedback[action](facts, self.game.names, arguments), state
+
+    def _state(self, facts: Facts, subgoals: frozenset[str]) -> _State:
         [(_, here)] = facts["atlocation"]
-        known, actions = self._commands, self.domain.parameters
-        moves = {
-            known.get(move) or self._command(move): move
-            for move in self._moves(facts, here)
-            if move[0] in actions
-        }
-        commands = [command for command, location in self._journeys if location != here]
-        commands += moves
-        commands.sort()
-        subgoals = self.game.goal.reached(facts)
-        return _State(facts, tuple(commands), "won" in subgoals, subgoals, moves)
-
-    def move(self, state: _State, command: str) -> Move | None:
-        if command in self.destinations:
-            [(agent, here)], receptacle = state.facts["atlocation"], self.destinations[command]
-            there = self._location[receptacle]
-            return None if there == here else ("gotolocation", (agent, here, there, receptacle))
-        return state.moves.get(command)
+        opened = facts["opened"].intersection(self._receptacles.get(here, ()))
+        key = here, opened, facts["holds"], facts["inreceptacle"], facts["objectatlocation"]
+        menu = self._menus.get(key)
+        if menu is None:
+            if len(self._menus) >= MENUS_KEPT:
+                self._menus.clear()
+            actions = self.domain.parameters
+            moves = {self._command(m): m for m in self._moves(facts, here) if m[0] in actions}
+            commands = [command for command, location in self._journeys if location != here]
+            menu = self._menus[key] = tuple(sorted([*commands, *moves])), moves
+        return _State(facts, menu[0], "won" in subgoals, subgoals, menu[1])
 
     def _command(self, move: Move) -> str:
-        action, arguments = move
-        template = self.grammar.actions[action].template
-        command = self._commands[move] = template.format(*map(self.game.names.get, arguments))
-        return command
+        return sys.intern(
+            self.grammar.templates[move[0]].format(*map(self.game.names.get, move[1]))
+        )
 
     def _moves(self, facts: Facts, here: str) -> Iterator[Move]:
         """Those whose preconditions hold, with arguments in the order of their parameters."""
@@ -118,17 +127,17 @@ class _Rules:
             # Only what is held: a stray comma in the domain disables the rule's other half.
             yield "examineobject", (agent, thing)
             if self._type.get(thing) in tools.get("sliceobject", ()):
-                for food, _ in matching(facts["objectatlocation"], (None, here)):
+                for (food,) in lookup(facts["objectatlocation"], (1,), (here,)):
                     if (food,) in facts["sliceable"]:
                         yield "sliceobject", (agent, here, food, thing)
-        for place in self._receptacles.get(here, ()):
+        for (place,) in self._receptacles.get(here, ()):
             yield "examinereceptacle", (agent, place)
             kind, is_open = self._type.get(place, ""), True
             if (place,) in facts["openable"]:
                 is_open = (place,) in facts["opened"]
                 yield "closeobject" if is_open else "openobject", (agent, here, place)
             can_take = is_open and not facts["holdsany"]
-            for thing, _ in matching(facts["inreceptacle"], (None, place)):
+            for (thing,) in lookup(facts["inreceptacle"], (1,), (place,)):
                 if can_take and (thing,) in facts["pickupable"]:
                     yield "pickupobject", (agent, here, thing, place)
                 if (thing,) in facts["toggleable"]:
@@ -141,11 +150,19 @@ class _Rules:
                         yield action, (agent, here, place, thing)
 
 
+def _apply(move: Move, before: Facts) -> Facts:
+    facts = before.copy()
+    added, deleted = _effects(move)
+    for predicate, row in deleted:
+        facts[predicate] -= {row}
+    for predicate, row in added:
+        facts[predicate] |= {row}
+    return facts
+
+
 def _effects(move: Move) -> tuple[list[Change], list[Change]]:
     """The facts that a move adds, and those that it deletes."""
     match move:
-        case "gotolocation", (agent, here, there, _):
-            return [("atlocation", (agent, there))], [("atlocation", (agent, here))]
         case "openobject", (_, _, place):
             return [("opened", (place,))], []
         case "closeobject", (_, _, place):
@@ -167,7 +184,7 @@ def _effects(move: Move) -> tuple[list[Change], list[Change]]:
             return [("istoggled", (thing,))], []
         case "sliceobject", (_, _, thing, _):
             return [("issliced", (thing,))], []
-    return [], []
+    raise AssertionError(move)
 
 
 def _one_each(facts: Facts, predicate: str) -> dict[str, str]:
@@ -178,21 +195,3 @@ def _one_each(facts: Facts, predicate: str) -> dict[str, str]:
 
 
 _rules = lru_cache(maxsize=256)(_Rules)
-
-
-@lru_cache(maxsize=4096)  # a group's episodes take many of the same steps
-def _play(rules: _Rules, state: _State, command: str) -> tuple[str, _State]:
-    move = rules.move(state, command)
-    if move is None:
-        return NOTHING_HAPPENS, state
-    added, deleted = _effects(move)
-    if added or deleted:
-        facts = state.facts.copy()
-        for predicate, row in deleted:
-            facts[predicate] -= {row}
-        for predicate, row in added:
-            facts[predicate] |= {row}
-        state = rules.state(facts)
-    action, arguments = move
-    binding = dict(zip(rules.domain.parameters[action], arguments, strict=True))
-    return rules.grammar.actions[action].feedback(rules.grammar, state.facts, binding), state

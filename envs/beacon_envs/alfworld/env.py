@@ -161,7 +161,7 @@ class ALFWorldEnv(gym.Env[Features, Any]):
         split = str(name).partition("/")[0]
         if split in SPLITS and split not in self._splits:
             self._splits[split] = open_split(split)
-        if split not in SPLITS or name not in self._splits[split].known:
+        if split not in SPLITS or name not in self._splits[split].files:
             raise InputError(f"there is no game {name!r}; names look like {self.games[0]!r}")
         return self._splits[split].game(name)
 

@@ -9,7 +9,9 @@ command suits which situation, and where things tend to lie, is left for the pol
 import re
 import struct
 import zlib
+from bisect import bisect
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -34,90 +36,120 @@ class Situation(NamedTuple):
     nouns: tuple[str, ...]  # of the task
     holding: str  # the role of the thing in hand, if any
     treated: str  # the last that was done to that thing, such as "heat"
+    left: tuple[str, ...]  # the last thing of the first role that was put down, and where
 
 
-class Notes(dict[str, bytes]):
-    """A player's memory of one episode. As a dictionary, it holds each command's present row."""
+class Notes:
+    """A player's memory of one episode."""
 
     def __init__(self, intro: str) -> None:
         self.task = intro.rpartition(TASK_PREFIX)[2].strip()
-        words = [word for word in re.findall("[a-z]+", self.task.lower()) if word not in _FILLER]
-        cue = " ".join(word for word in words if word in _CUES)
-        self._situation = Situation(cue, tuple(word for word in words if word not in _CUES), "", "")
+        self._cue, self._nouns = _read_task(self.task)
         self.held = ""
-        self.treated: dict[str, str] = {}
-        self.contents: dict[str, tuple[str, ...]] = {}  # of the receptacles that were seen into
-        self.visited: dict[str, None] = {}
-        self._put: dict[str, str] = {}  # where the player has left things
-        self._used: set[str] = set()
+        self._treated: dict[str, str] = {}
+        self._left: tuple[str, ...] = ()
+        self._contents: dict[str, tuple[str, ...]] = {}  # of the receptacles that were seen into
+        self._marks: dict[str, str] = {}  # commands, with what is remembered of them after a "|"
+        self._choose_rows()
 
     def record(self, command: str, text: str, commands: tuple[str, ...]) -> None:
         """Take in an admissible command, its feedback, and the commands that follow it."""
         verb, things = read_command(command)
-        self._used.add(command)
-        self.pop(command, None)
         if verb == "go":
-            for place in _within_reach(commands):
-                self.visited[place] = None
-                self.pop(f"go to {place}", None)
+            for journey in _journeys_to_here(commands):
+                self._marks.setdefault(journey, f"{journey}|been there")
+        else:
+            self._marks[command] = f"{command}|used"
+        if verb in ("go", "open", "examine"):
+            if seen := _CONTENTS.search(text):
+                self._see(seen[1], _things(seen[2]))
         elif verb == "take":
             self.held, place = things
-            self._put.pop(self.held, None)
-            if place in self.contents:
-                self.contents[place] = tuple(x for x in self.contents[place] if x != self.held)
-            self._change_situation()
+            if place in self._contents:
+                self._see(place, tuple(x for x in self._contents[place] if x != self.held))
+            self._left = () if self.held in self._left else self._left
+            self._choose_rows()
         elif verb in ("move", "put"):
             thing, place = things
-            self.held, self._put[thing] = "", place
-            self.contents[place] = (*self.contents.get(place, ()), thing)
-            self._change_situation()
+            self._see(place, (*self._contents.get(place, ()), thing))
+            self.held = ""
+            self._left = things if _role(thing, self._nouns) == "first" else self._left
+            self._choose_rows()
         elif verb in _TREATMENTS:
-            self.treated[things[0]] = verb
-            self._change_situation()
-        if seen := _contents(text):
-            place, self.contents[place] = seen
-            self.pop(f"go to {place}", None)
-            self.pop(f"open {place}", None)
+            self._treated[things[0]] = verb
+            self._choose_rows()
 
     def features(self, commands: tuple[str, ...], slots: int) -> NDArray[np.int16]:
         """One row a command, then rows of zeros."""
-        rows = bytearray().join(map(self.__getitem__, commands)).ljust(2 * WIDTH * slots, b"\0")
-        return np.ndarray((slots, WIDTH), np.int16, rows)
+        rows = b"".join(map(self._rows.__getitem__, map(self._marks.get, commands, commands)))
+        return np.ndarray((slots, WIDTH), np.int16, bytearray(rows.ljust(2 * WIDTH * slots, b"\0")))
 
     def sentences(self) -> list[str]:
         """The same memory, for a player that reads."""
-        lines = [f"You have used {verb!r} on {thing}." for thing, verb in self.treated.items()]
-        lines += [
-            f"Seen at {at}: {', '.join(held) or 'nothing'}." for at, held in self.contents.items()
-        ]
+        lines = [f"You have used {verb!r} on {thing}." for thing, verb in self._treated.items()]
+        for place, things in self._contents.items():
+            lines.append(f"Seen at {place}: {', '.join(things) or 'nothing'}.")
         return [*lines, f"You are carrying: {self.held or 'nothing'}."]
 
-    def __missing__(self, command: str) -> bytes:
-        verb, things = read_command(command)
-        known = ""
-        if verb == "take":
-            known = "left by me" * (things[0] in self._put)
-        elif things and things[-1] in self.visited:
-            known = self._known_of(things[-1])
-        row = self[command] = _row(self._situation, _outline(command), known, command in self._used)
+    def _see(self, place: str, things: tuple[str, ...]) -> None:
+        self._contents[place] = things
+        self._marks[f"go to {place}"] = f"go to {place}|{_roles_among(things, self._nouns)}"
+
+    def _choose_rows(self) -> None:
+        holding = self.held and _role(self.held, self._nouns)
+        treated = self._treated.get(self.held, "")
+        self._rows = _rows_for(Situation(self._cue, self._nouns, holding, treated, self._left))
+
+
+class _Rows(dict[str, bytes]):
+    """The row of each marked command in one situation. Episodes share them."""
+
+    def __init__(self, situation: Situation) -> None:
+        self._situation = situation
+
+    def __missing__(self, marked: str) -> bytes:
+        cue, nouns, holding, treated, left = self._situation
+        verb, things, kinds, known = _outline(marked)
+        if left:
+            known += " | left" + " this" * (left[0] in things) + " here" * (left[1] in things)
+        roles = tuple(map(_role, kinds, repeat(nouns)))
+        place = kinds[-1] if verb in ("go", "open") else ""
+        sought = nouns[1:] if holding == "first" else nouns[:1]
+        row = self[marked] = _situated(verb, roles, place, known, cue, holding, treated) + _prior(
+            verb, place, sought if place else (), "|" in marked
+        )
         return row
 
-    def _known_of(self, place: str) -> str:
-        if place not in self.contents:
-            return "not seen into"
-        nouns = self._situation.nouns
-        roles = {
-            _role(kind, nouns) + " left by me" * (thing in self._put)
-            for thing in self.contents[place]
-            if (kind := thing.partition(" ")[0]) in nouns
-        }
-        return f"holds {sorted(roles)}"
 
-    def _change_situation(self) -> None:
-        cue, nouns, _, _ = self._situation
-        holding = self.held and _role(self.held.partition(" ")[0], nouns)
-        self._situation = Situation(cue, nouns, holding, self.treated.get(self.held, ""))
-        self.clear()
+_rows_for = lru_cache(maxsize=512)(_Rows)
+
+
+@lru_cache(maxsize=2**15)
+def _situated(
+    verb: str, roles: tuple[str, ...], place: str, known: str, cue: str, holding: str, treated: str
+) -> bytes:
+    act = f"{verb} {roles} {holding}"
+    mark = known.partition(" | ")[0]
+    features = (
+        f"act {act}",
+        f"act by task {act} {cue} {treated}",
+        f"tried {verb} {bool(mark)} {bool(holding)}",
+        f"known {verb} {holding} {known}",
+        f"known by role {act} {known}",
+        f"place {verb} {holding} {place} {bool(mark) and not holding}",
+        f"place by task {verb} {holding} {place} {holding and cue} {treated}",
+    )
+    return struct.pack(f"{WIDTH - 1}h", *map(_hash, features))
+
+
+@lru_cache(maxsize=2**14)
+def _prior(verb: str, place: str, sought: tuple[str, ...], tried: bool) -> bytes:
+    """There are thousands of these, so they have the upper half of the ids to themselves."""
+    return struct.pack("h", BUCKETS // 2 + _hash(f"{verb} {sought} {place} {tried}"))
+
+
+def _hash(feature: str) -> int:
+    return 1 + zlib.crc32(feature.encode()) % (BUCKETS // 2 - 1)
 
 
 @lru_cache(maxsize=2**15)
@@ -127,55 +159,37 @@ def read_command(command: str) -> tuple[str, tuple[str, ...]]:
 
 
 @lru_cache(maxsize=2**15)
-def _outline(command: str) -> tuple[str, ...]:
-    """The verb, and the kinds of the things."""
+def _outline(marked: str) -> tuple[str, tuple[str, ...], tuple[str, ...], str]:
+    """The verb, the things, their kinds, and the mark."""
+    command, _, mark = marked.partition("|")
     verb, things = read_command(command)
-    return verb, *(thing.partition(" ")[0] for thing in things)
+    return verb, things, tuple(thing.partition(" ")[0] for thing in things), mark
 
 
 @lru_cache(maxsize=4096)
-def _within_reach(commands: tuple[str, ...]) -> list[str]:
-    return [command[8:] for command in commands if command[:8] == "examine "]
+def _read_task(sentence: str) -> tuple[str, tuple[str, ...]]:
+    words = [word for word in re.findall("[a-z]+", sentence.lower()) if word not in _FILLER]
+    return " ".join(w for w in words if w in _CUES), tuple(w for w in words if w not in _CUES)
 
 
 @lru_cache(maxsize=4096)
-def _contents(text: str) -> tuple[str, tuple[str, ...]] | None:
-    seen = _CONTENTS.search(text)
-    return seen and (seen[1], tuple(_THING.findall(seen[2])))
+def _journeys_to_here(commands: tuple[str, ...]) -> list[str]:
+    """Several receptacles may share a spot. They are those that can be examined."""
+    nearby = commands[bisect(commands, "examine ") : bisect(commands, "examine!")]
+    return [command.replace("examine", "go to") for command in nearby]
 
 
-def _role(kind: str, nouns: tuple[str, ...]) -> str:
+@lru_cache(maxsize=4096)
+def _things(listing: str) -> tuple[str, ...]:
+    return tuple(_THING.findall(listing))
+
+
+@lru_cache(maxsize=4096)
+def _roles_among(things: tuple[str, ...], nouns: tuple[str, ...]) -> str:
+    return " ".join(["holds", *sorted(set(map(_role, things, repeat(nouns))) - {"other"})])
+
+
+@lru_cache(maxsize=2**14)
+def _role(thing: str, nouns: tuple[str, ...]) -> str:
+    kind = thing.partition(" ")[0]
     return "first" if kind in nouns[:1] else "later" if kind in nouns else "other"
-
-
-@lru_cache(maxsize=2**17)
-def _row(situation: Situation, outline: tuple[str, ...], known: str, used: bool) -> bytes:
-    cue, nouns, holding, treated = situation
-    verb, *kinds = outline
-    act = " ".join([verb, *(_role(kind, nouns) for kind in kinds), "|", holding])
-    place = kinds[-1] if verb in ("go", "open") else ""
-    general = _general(act, cue, treated, known, used, place, holding)
-    sought = nouns[:1] if holding != "first" else nouns[1:]
-    prior = _hash(f"{verb} {sought} {place} {bool(known)}") if place else 0
-    return general + struct.pack("h", BUCKETS // 2 + prior)
-
-
-@lru_cache(maxsize=2**15)
-def _general(
-    act: str, cue: str, treated: str, known: str, used: bool, place: str, holding: str
-) -> bytes:
-    verb = act.partition(" ")[0]
-    features = (
-        f"act {act}",
-        f"task {act} {cue} {treated}",
-        f"used {verb} {used} {bool(holding)}",
-        f"known {verb} {holding} {known}",
-        f"known role {act} {known} {cue in ('two', 'look', 'examine') and cue}",
-        f"place {verb} {holding} {place} {bool(known) and not holding}",
-        f"place task {verb} {holding} {place} {holding and cue} {treated}",
-    )
-    return struct.pack(f"{WIDTH - 1}h", *map(_hash, features))
-
-
-def _hash(feature: str) -> int:
-    return 1 + zlib.crc32(feature.encode()) % (BUCKETS // 2 - 1)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -33,7 +34,7 @@ class Game:
         self.name, self.path = name, path
         try:
             fields = json.loads(path.read_bytes())
-            self.domain: str = fields["pddl_domain"]
+            self.domain = sys.intern(fields["pddl_domain"])  # all games have the same
             self.grammar: str = fields["grammar"]
             self.facts, formula = read_problem(fields["pddl_problem"])
             self.goal = read_goal(formula, self.facts)

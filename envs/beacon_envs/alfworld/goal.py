@@ -2,8 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
-from beacon_envs.alfworld.pddl import Facts, Row, Tree, Unsupported
+from beacon_envs.alfworld.pddl import Facts, Row, Tree, Unsupported, lookup
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,12 @@ class Goal:
 
     def placed(self, facts: Facts) -> list[tuple[str, str]]:
         """Each finished target that lies in one of the places, with that place."""
-        inside = facts["inreceptacle"]
-        return [
-            (target, place)
-            for target in self.targets
-            if not self.lacking(facts, target)
-            for place in self.places
-            if (target, place) in inside
-        ]
+        inside = facts["inreceptacle"] & self._placings
+        return [(target, place) for target, place in inside if not self.lacking(facts, target)]
+
+    @cached_property
+    def _placings(self) -> frozenset[Row]:
+        return frozenset(product(self.targets, self.places))
 
     def reached(self, facts: Facts) -> frozenset[str]:
         """The subgoals that hold. The last is "won"."""
@@ -41,8 +41,7 @@ class Goal:
             holds["won"] = bool(held) and any(
                 (lamp, stand) in facts["inreceptacle"]
                 for lamp in lit
-                for stand, location in facts["receptacleatlocation"]
-                if location == here
+                for (stand,) in lookup(facts["receptacleatlocation"], (1,), (here,))
             )
         else:
             placed = self.placed(facts)
