@@ -1,10 +1,16 @@
 """What `scan` found, in words: a line for one run, and totals for many."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
+from beacon_rl.progress import Step
 from beacon_rl.runtime import Cause
+from beacon_rl.runtime.price import Price
 from beacon_rl.runtime.replay import Replay
+
+Part = Literal["wasted", "saved"]
+Unit = Literal["steps", "tokens", "money"]
 
 
 def count(number: int, noun: str) -> str:
@@ -16,79 +22,77 @@ def describe(run: Replay) -> str:
     if run.milestones:
         parts.append(count(len(run.milestones), "milestone"))
     if run.alarm_step is None:
-        return ", ".join([*parts, "no stall"])
+        return ", ".join([*parts, "no stall" if run.judged else "nothing to judge"])
     parts.append(f"alarm at {run.alarm_step}")
     if run.halt_step:
         parts.append(f"halt at {run.halt_step}")
     return f"{', '.join(parts)}: {run.reason}"
 
 
-class _Totals(NamedTuple):
+class Amount(NamedTuple):
+    steps: int
+    tokens: int
+    money: float
+
+
+class Totals(NamedTuple):
     """All that the summary keeps of a run, so that its text can be freed."""
 
     task: str
     success: bool | None
-    steps: int
-    stalled_steps: int
-    steps_saved: int
     cut_short: bool
+    whole: Amount
+    wasted: Amount
+    saved: Amount
 
 
 class Summary:
-    def __init__(self) -> None:
-        self.runs: list[_Totals] = []
+    """Totals over the runs in which something could be judged."""
+
+    def __init__(self, price: Price | None = None) -> None:
+        self.runs: list[Totals] = []
+        self.causes: Counter[Cause | None] = Counter()  # one for each stalled run
+        self._price = price
         self._counts: Counter[str] = Counter()
-        self._causes: Counter[Cause | None] = Counter()
 
     def add(self, run: Replay) -> None:
-        episode, steps = run.episode, len(run.verdicts)
-        lost = run.stalled_steps, run.steps_saved
-        self.runs.append(_Totals(episode.task, episode.success, steps, *lost, run.cut_short))
+        episode = run.episode
+        self._counts.update(empty=not episode.steps, unanswered=run.verdicts.count(None))
+        if not run.judged:
+            return
+        amounts = map(self._amount, (episode.steps, run.wasted, run.saved))
+        self.runs.append(Totals(episode.task, episode.success, run.cut_short, *amounts))
         self._counts.update(
-            empty=not steps,
-            unanswered=run.verdicts.count(None),
             compactions=episode.compactions,
             halted=run.halt_step is not None,
             progressed=bool(run.milestones),
         )
         if run.finding:
-            self._causes[run.finding.cause] += 1
+            self.causes[run.finding.cause] += 1
             self._counts.update(
                 kept=len(run.milestones), stalled_with_progress=bool(run.milestones)
             )
 
+    def _amount(self, steps: Sequence[Step]) -> Amount:
+        money = sum(map(self._price.of, steps)) if self._price else 0.0
+        return Amount(len(steps), sum(step.tokens or 0 for step in steps), money)
+
     def rows(self) -> list[tuple[str, str]]:
-        """Labelled lines. A run without tool calls can't stall, so it is in no share."""
-        from beacon_rl.reports.stats import proportion, ratio  # slow, and `--json` needs neither
-
-        def runs_share(part: int, whole: int) -> str:
-            return f"{part:,} of {whole:,}, {proportion(part, whole).format(1, percent=True)} %"
-
-        def steps_share(runs: list[_Totals], field: str) -> str:
-            parts, wholes = [getattr(run, field) for run in runs], [run.steps for run in runs]
-            if not any(parts):  # a bootstrap would claim certainty
-                return f"0 of {sum(wholes):,}"
-            share = ratio(parts, wholes, [run.task for run in runs])
-            return f"{sum(parts):,} of {sum(wholes):,}, {share.format(1, percent=True)} %"
-
-        counts, stalled = self._counts, self._causes.total()
-        runs = [run for run in self.runs if run.steps]
-        steps = count(sum(run.steps for run in runs), "step")
-        rows = [
-            (
-                "Runs",
-                f"{len(runs):,}, with {steps} and {count(counts['compactions'], 'compaction')}",
-            )
-        ]
+        """Labelled lines."""
+        runs, counts = self.runs, self._counts
         if not runs:
-            return rows
-        causes = [f"{cause.replace('_', ' ')} {self._causes[cause]:,}" for cause in Cause]
-        causes += [f"a limit {self._causes[None]:,}"] if self._causes[None] else []
-        rows += [
-            ("Stalled runs", runs_share(stalled, len(runs))),
-            ("Halted runs", runs_share(counts["halted"], len(runs))),
-            ("Wasted steps", f"{steps_share(runs, 'stalled_steps')}: stale steps inside stalls"),
-            ("Saved by halting", f"{steps_share(runs, 'steps_saved')}: steps after a halt"),
+            return [("Runs", "none that could be judged")]
+        steps = count(sum(run.whole.steps for run in runs), "step")
+        compactions = count(counts["compactions"], "compaction")
+        causes = [f"{cause.replace('_', ' ')} {self.causes[cause]:,}" for cause in Cause]
+        causes += [f"a limit {self.causes[None]:,}"] if self.causes[None] else []
+        rows = [
+            ("Runs", f"{len(runs):,}, with {steps} and {compactions}"),
+            ("Stalled runs", _runs_share(self.causes.total(), len(runs))),
+            ("Halted runs", _runs_share(counts["halted"], len(runs))),
+            ("Wasted steps", f"{_share(runs, 'wasted', 'steps')}: stale steps inside stalls"),
+            ("Saved by halting", f"{_share(runs, 'saved', 'steps')}: steps after a halt"),
+            *self._usage_rows(),
             ("Causes", ", ".join(causes)),
             (
                 "Partial progress",
@@ -98,11 +102,19 @@ class Summary:
             ),
         ]
         if good := [run for run in runs if run.success]:
-            share = runs_share(sum(run.cut_short for run in good), len(good))
+            share = _runs_share(sum(run.cut_short for run in good), len(good))
             rows.append(("Successful runs", f"{share}: halted before their last call"))
         if failed := [run for run in runs if run.success is False]:
-            rows.append(("Failed runs", f"{steps_share(failed, 'steps_saved')}: steps saved"))
+            rows.append(("Failed runs", f"{_share(failed, 'saved', 'steps')}: steps saved"))
         return [*rows, ("", "Brackets are 95% intervals.")]
+
+    def _usage_rows(self) -> list[tuple[str, str]]:
+        if not (runs := [run for run in self.runs if run.whole.tokens]):
+            return []
+        among = f": in the {count(len(runs), 'run')} with usage" if runs != self.runs else ""
+        units: list[Unit] = ["tokens", "money"] if self._price else ["tokens"]
+        parts: list[Part] = ["wasted", "saved"]
+        return [(f"{p.title()} {u}", _share(runs, p, u) + among) for u in units for p in parts]
 
     def caveats(self) -> list[str]:
         """What could not be judged, lest a log that we misread pass for a healthy one."""
@@ -110,4 +122,24 @@ class Summary:
         found = [f"{count(empty, 'run')} had no tool calls"] if empty else []
         if unanswered:
             found.append(f"{count(unanswered, 'call')} had no result in the log to judge")
+        if self._price and (uncounted := sum(not run.whole.tokens for run in self.runs)):
+            found.append(f"{count(uncounted, 'run')} had no token usage to put a price on")
         return found
+
+
+def _runs_share(part: int, whole: int) -> str:
+    from beacon_rl.reports.stats import proportion  # slow to import, and `--json` needs none
+
+    return f"{part:,} of {whole:,}, {proportion(part, whole).format(1, percent=True)} %"
+
+
+def _share(runs: list[Totals], part: Part, unit: Unit) -> str:
+    from beacon_rl.reports.stats import ratio
+
+    parts = [getattr(getattr(run, part), unit) for run in runs]
+    wholes = [getattr(run.whole, unit) for run in runs]
+    digits = 0 if unit != "money" else 2 if sum(wholes) >= 1 else 4
+    amounts = f"{sum(parts):,.{digits}f} of {sum(wholes):,.{digits}f}"
+    if not any(parts):  # a bootstrap would claim certainty
+        return amounts
+    return f"{amounts}, {ratio(parts, wholes, [r.task for r in runs]).format(1, percent=True)} %"

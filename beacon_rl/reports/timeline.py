@@ -1,5 +1,6 @@
 """One self-contained HTML page with the timeline of each scanned run."""
 
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -8,52 +9,74 @@ import jinja2
 
 from beacon_rl.errors import InputError
 from beacon_rl.files import write_atomically
-from beacon_rl.progress import Step
+from beacon_rl.progress import REPLY, Step, ToolEvent
 from beacon_rl.progress.calls import read_call
 from beacon_rl.progress.output import unwrap
-from beacon_rl.reports.scan_summary import Summary, describe
+from beacon_rl.reports.scan_summary import Summary, count, describe
 from beacon_rl.runtime import Level, Verdict
+from beacon_rl.runtime.price import Price
 from beacon_rl.runtime.replay import Replay
-from beacon_rl.runtime.reporting.quotations import call_excerpt, excerpt
+from beacon_rl.runtime.reporting.quotations import call_excerpt, call_outline, excerpt
 from beacon_rl.runtime.reporting.terminal import printable
 
 _SIGNATURE = b'<meta name="generator" content="beacon-rl scan">'
 _HEAD_LINES, _TAIL_LINES = 4, 3
+_BAR_PIXELS = 14
 
 
 class Timeline:
-    """Renders runs as they come, so that only their excerpts stay in memory."""
+    """Renders runs as they come, so that their text need not stay in memory.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        path: The page. An existing file is replaced only if it is such a page.
+        excerpts: Quote calls and results. Without it the page holds the names of tools, programs
+            and files, and counts, but no free text.
+        price: Show what the wasted and saved tokens cost.
+    """
+
+    def __init__(self, path: Path, *, excerpts: bool = False, price: Price | None = None) -> None:
         if path.exists() and not _is_replaceable(path):
             raise InputError(f"--html would overwrite {path}, which is not a page made by scan")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._path = path
+        self._path, self._excerpts, self._summary = path, excerpts, Summary(price)
         self._sections: list[tuple[int, str]] = []
+        self._credited = False
         source = resources.files(__package__).joinpath("timeline.html").read_text("utf-8")
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         self._macros: Any = environment.from_string(source).module
 
-    def add(self, run: Replay) -> None:
+    def add(self, run: Replay, advantages: Sequence[float] | None = None) -> None:
+        """Add a run, and if they are given, show the advantage of each of its steps."""
+        self._summary.add(run)
         if not run.verdicts:
             return
-        steps = [_row(*pair) for pair in zip(run.episode.steps, run.verdicts, strict=True)]
+        pairs = zip(run.episode.steps, run.verdicts, strict=True)
+        steps = [_row(step, verdict, self._excerpts) for step, verdict in pairs]
+        if advantages is not None:
+            largest = max(map(abs, advantages)) or 1.0
+            for row, advantage in zip(steps, advantages, strict=True):
+                row["advantage"] = f"{advantage:+z.3f}"
+                row["bar"] = round(_BAR_PIXELS * advantage / largest)
         section = self._macros.run(
             number=len(self._sections) + 1,
             name=printable(run.episode.id),
             source=printable(run.episode.source),
             success=run.episode.success,
-            finding=run.finding,
+            report=_report(run.finding, self._excerpts),
+            credited=advantages is not None,
+            counted=run.has_usage,
             description=describe(run),
             steps=steps,
         )
-        waste = max(run.stalled_steps, run.steps_saved) + 1 if run.finding else 0
+        waste = max(len(run.wasted), len(run.saved)) + 1 if run.finding else 0
         self._sections.append((waste, section))
+        self._credited |= advantages is not None
 
-    def write(self, summary: Summary) -> None:
-        """The most wasteful runs come first. The page quotes logs, so it is private."""
+    def write(self) -> None:
+        """Write the page, for its owner alone to read. The most wasteful runs come first."""
         sections = [text for _, text in sorted(self._sections, key=lambda pair: -pair[0])]
-        page = self._macros.page(summary.rows(), summary.caveats(), sections)
+        rows, caveats = self._summary.rows(), self._summary.caveats()
+        page = self._macros.page(rows, caveats, sections, self._excerpts, self._credited)
         write_atomically(self._path, page.encode(errors="replace"), 0o600)
 
 
@@ -65,7 +88,15 @@ def _is_replaceable(path: Path) -> bool:
     return not start or _SIGNATURE in start
 
 
-def _row(step: Step, verdict: Verdict | None) -> dict[str, object]:
+def _report(finding: Verdict | None, excerpts: bool) -> str:
+    if finding is None:
+        return ""
+    if excerpts:
+        return printable(finding.message, keep="\n")
+    return printable(str(finding.report.without_quotes()), keep="\n") if finding.report else ""
+
+
+def _row(step: Step, verdict: Verdict | None, excerpts: bool) -> dict[str, object]:
     event = step.event
     if verdict is None:
         kind = "unjudged"
@@ -76,12 +107,29 @@ def _row(step: Step, verdict: Verdict | None) -> dict[str, object]:
         "kind": kind,
         "level": level,
         "news": verdict.reason if verdict and verdict.escalated else "",
-        "milestones": verdict.milestones if verdict else (),
+        "milestones": list(map(printable, verdict.milestones)) if verdict else [],
         "compaction": step.after_compaction,
         "user_turn": step.after_user_turn,
-        "call": call_excerpt(event.tool, event.arguments, read_call(event.tool, event.arguments)),
-        "result": _quotation(event.result),
+        "parallel": step.same_turn,
+        "tokens": f"{step.tokens:,}" if step.tokens else "",
+        "call": _call_quotation(event) if excerpts else call_outline(event),
+        "result": _quotation(event.result) if excerpts else _result_outline(step),
     }
+
+
+def _result_outline(step: Step) -> str:
+    if not step.answered or step.event.tool == REPLY:
+        return ""
+    text, status = unwrap(step.event.result)
+    # A number that only looks like a status may be part of the text.
+    ending = (
+        f"exit status {status}" if status and status < 256 else "error" * bool(step.event.is_error)
+    )
+    return ", ".join(filter(None, [count(len(text.splitlines()), "line"), ending]))
+
+
+def _call_quotation(event: ToolEvent) -> str:
+    return call_excerpt(event.tool, event.arguments, read_call(event.tool, event.arguments))
 
 
 def _quotation(result: str) -> str:

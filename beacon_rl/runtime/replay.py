@@ -20,19 +20,41 @@ def verdicts(episode: Episode, controller: Controller) -> Iterator[tuple[Step, V
 
 @dataclass(slots=True)
 class Replay:
-    """What the controller made of one run. Steps count tool calls from 1."""
+    """What the controller made of one run. Steps are numbered from 1.
+
+    Attributes:
+        episode: The run.
+        verdicts: One for each step, or None where the log holds no result to judge.
+        alarm_step: The step of the first `replan` or higher.
+        halt_step: The step of the first `ask` or `stop`.
+        finding: The verdict at the halt or, if there is none, at the alarm.
+        wasted: The stale steps of each stretch that drew an alarm, from the stretch's start.
+        saved: The steps after a halt, until a person next spoke.
+        milestones: The names of the milestones that were reached.
+    """
 
     episode: Episode
     verdicts: list[Verdict | None] = field(default_factory=list)
-    alarm_step: int | None = None  # the first `replan` or higher
-    halt_step: int | None = None  # the first `ask` or `stop`
-    finding: Verdict | None = None  # the verdict at the halt or, if there is none, at the alarm
-    stalled_steps: int = 0  # stale steps, from the start of each stretch that drew an alarm
-    steps_saved: int = 0  # those after a halt, until the user next spoke
+    alarm_step: int | None = None
+    halt_step: int | None = None
+    finding: Verdict | None = None
+    wasted: list[Step] = field(default_factory=list)
+    saved: list[Step] = field(default_factory=list)
     milestones: list[str] = field(default_factory=list)
 
     @property
+    def judged(self) -> bool:
+        """Whether any step had a result to judge."""
+        return any(verdict is not None for verdict in self.verdicts)
+
+    @property
+    def has_usage(self) -> bool:
+        """Whether the log counts tokens."""
+        return any(step.tokens is not None for step in self.episode.steps)
+
+    @property
     def reason(self) -> str | None:
+        """Why the run halted or drew an alarm. It quotes nothing from calls or results."""
         if self.finding is None:
             return None
         kind = self.finding.cause or self.finding.ending
@@ -50,22 +72,23 @@ def replay(
     """Play the whole log. The agent in it never saw the verdicts, so it goes on after a halt."""
     result = Replay(episode)
     controller = Controller(settings, profile=profile, clock=_log_clock(episode, result.verdicts))
-    stale, halted = 0, False
+    stale, halted = list[Step](), False
     for number, (step, verdict) in enumerate(verdicts(episode, controller), 1):
         result.verdicts.append(verdict)
         if step.after_user_turn:
-            stale, halted = 0, False
-        result.steps_saved += halted
+            stale, halted = [], False
+        if halted:
+            result.saved.append(step)
         if verdict is None:
             continue
         result.milestones += verdict.milestones
         if not verdict.fresh:
-            stale += 1
+            stale.append(step)
         elif not verdict.pressure:  # the run has recovered
-            stale = 0
+            stale = []
         if verdict.level.rank >= Level.REPLAN.rank:
-            result.stalled_steps += stale
-            stale = 0
+            result.wasted += stale
+            stale = []
             if result.alarm_step is None:
                 result.alarm_step, result.finding = number, verdict
         if verdict.halts:

@@ -48,11 +48,13 @@ def test_a_last_line_cut_at_any_byte_is_reported_and_the_rest_is_read(write, run
         assert warnings == [f"{path}, line 3: the last line is cut off, and was left out"]
 
 
-def test_runs_glued_into_one_line_are_not_taken_for_a_cut_off_one(write, runs):
-    path = write("log.jsonl", *runs)
-    path.write_bytes(path.read_bytes().replace(b"\n", b""))
-    with pytest.raises(InputError, match=r"line 1: not valid JSON \(Extra data"):
-        list(read_episodes(path))
+@pytest.mark.parametrize("indent", [None, 0, 2])
+@pytest.mark.parametrize("between", ["", " ", "\n", ",\n", "\n\ufeff"])
+def test_values_may_be_run_together(tmp_path, chat_run, indent, between):
+    runs = [chat_run(str(size), [("ls", "x")] * size) for size in (1, 900, 2, 3)]
+    path = tmp_path / "log.json"
+    path.write_text(between.join(json.dumps(run, indent=indent) for run in runs), "utf-8")
+    assert [len(episode.steps) for episode in read_episodes(path)] == [1, 900, 2, 3]
 
 
 def test_gzip_that_is_still_being_written(write, runs):
@@ -69,7 +71,7 @@ def test_gzip_that_is_still_being_written(write, runs):
         (b'{"id": "x", "messa', "not valid JSON"),
         (b'{"id": "caf\xe9"}', "not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
-        (b"42", "a run must be an object"),
+        (b"42", "not a JSON object"),
         (b'{"id": "x"}', "needs a list of `messages`"),
         (b'{"messages": ["hi"]}', "item 1 of `messages` must be an object"),
         (b'{"messages": [{"from": "human"}]}', "message 1: a message's `role` is None"),

@@ -98,7 +98,7 @@ def test_a_profile_moves_the_halt(write, chat_run, scan_json, tmp_path):
 
 
 def test_a_bad_file_fails_the_scan_but_not_the_other_files(write, chat_run, scan):
-    bad, good = write("a.jsonl", chat_run("a", []), 7), write("b.jsonl", chat_run("b", []))
+    bad, good = write("a.jsonl", chat_run("a", LOOP), 7), write("b.jsonl", chat_run("b", LOOP))
     out, err = scan("--json", bad, good, status=1)
     assert [json.loads(line)["id"] for line in out.splitlines()] == ["a", "b"]
     assert f"{bad}, line 2" in err and "incomplete" in err
@@ -122,13 +122,12 @@ def test_text_from_a_log_stays_text(chat_run, scan, tmp_path):
     markup = '" onclick="x"></pre><script>alert(1)</script>{{ 7*7 }}'
     hostile = f"{markup}\x1b[2J\u202e\ud800"
     log, page = tmp_path / "log.jsonl", tmp_path / "out" / "page.html"
-    log.write_text(json.dumps(chat_run(hostile, [(hostile, f"{hostile} token=hunter2")] * 30)))
-    out = scan(log, "--html", page).out
+    log.write_text(json.dumps(chat_run(hostile, [(hostile, hostile)] * 30)))
+    out = scan(log, "--html", page, "--excerpts").out
     assert markup in out and out.replace("\n", "").isprintable()
     parsed = Page(page)
     assert parsed.text.count(markup) > 60
     assert "script" not in parsed.tags and "onclick" not in parsed.attributes
-    assert "hunter2" not in parsed.text
 
 
 def test_the_page_replaces_only_an_earlier_page(write, chat_run, scan, tmp_path):

@@ -18,6 +18,9 @@ VALUES = {
     "reward": [None, 0.0, -0.1, 10.0, 1 / 3],
     "score": [None, 0.0, 1e-300, 7.0],
     "tokens": [None, 0, 1200],
+    "output_tokens": [None, 0, 200],
+    "cached_tokens": [None, 0, 900],
+    "thought": TEXTS,
     "state": [None, 0, 2**63 + 1, "0", "kitchen"],
     "answered": [True, True, False],
     "same_turn": [False, True],
@@ -37,7 +40,8 @@ def random_episode(rng):
 
     steps = tuple(step() for _ in range(rng.randrange(6)))
     success = rng.choice([None, True, False])
-    return Episode(f"run {rng.random()}", rng.choice(TEXTS[1:]), success, steps, rng.randrange(3))
+    name, task, prompt = f"run {rng.random()}", rng.choice(TEXTS[1:]), rng.choice(TEXTS)
+    return Episode(name, task, success, steps, rng.randrange(3), prompt=prompt)
 
 
 @pytest.mark.parametrize("name", ["log.jsonl", "new/log.jsonl.gz"])
@@ -46,7 +50,7 @@ def test_any_episodes_come_back_equal(tmp_path, name):
     rng = random.Random(0)
     episodes = [random_episode(rng) for _ in range(200)]
     write_episodes(tmp_path / name, iter(episodes))
-    assert [replace(e, source="") for e in read_episodes(tmp_path / name)] == episodes
+    assert list(read_episodes(tmp_path / name)) == episodes
 
 
 def test_a_gz_name_is_compressed_and_numpy_values_are_plain(tmp_path):

@@ -24,6 +24,15 @@ def located(source: str) -> Iterator[None]:
         raise InputError(f"{source}: the JSON is nested too deeply") from None
 
 
+@contextmanager
+def within(part: str) -> Iterator[None]:
+    """Say in which part of a record a fault lies."""
+    try:
+        yield
+    except Malformed as error:
+        raise Malformed(f"{part}: {error}") from None
+
+
 def as_object(value: object, what: str) -> Record:
     if not isinstance(value, dict):
         raise Malformed(f"{what} must be an object, not {value!r:.60}")
@@ -39,6 +48,23 @@ def as_objects(value: object, what: str) -> list[Record]:
     return [as_object(item, f"item {number} of {what}") for number, item in enumerate(value, 1)]
 
 
+def dig(value: object, *path: str | int) -> Any:
+    """The value at `path` in nested objects and lists, or None if there is none."""
+    for key in path:
+        if isinstance(value, dict):
+            value = value.get(key)
+        elif isinstance(value, list) and isinstance(key, int) and key < len(value):
+            value = value[key]
+        else:
+            return None
+    return value
+
+
+def first_of(record: Record, *keys: str) -> Any:
+    """The value of the first of `keys` that has one."""
+    return next((record[key] for key in keys if record.get(key) is not None), None)
+
+
 def as_tool_name(value: object) -> str:
     if not isinstance(value, str):
         raise Malformed("a tool call has no name")
@@ -51,8 +77,10 @@ def as_flag(value: object) -> bool | None:
 
 def as_time(value: object) -> float | None:
     """Seconds since the epoch. Times are only informative, so an odd one is left out."""
-    if isinstance(value, int | float):
-        return value / 1000 if 1e11 < value < 1e14 else value if 0 <= value <= 1e11 else None
+    if isinstance(value, str) and value.isdecimal() and len(value) < 21:
+        value = int(value)
+    if isinstance(value, int | float):  # in seconds, or milli-, micro- or nanoseconds
+        return next((value / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= value < 1e11 * unit), None)
     try:
         moment = datetime.fromisoformat(str(value))
     except ValueError:

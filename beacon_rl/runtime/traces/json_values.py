@@ -1,99 +1,188 @@
-"""The JSON values in a file: one a line, streamed, or a single document."""
+"""The JSON values in a stream: one a line, spread over many lines, or run together."""
 
 import gzip
 import json
+import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from io import BufferedReader
 from typing import Any
 
 from beacon_rl.errors import InputError
 
-_GZIP_MAGIC = b"\x1f\x8b"
-_BLANK = b" \t\r\n\xef\xbb\xbf"  # white space and the byte-order mark
+RECORD_LIMIT = 256 * 2**20
+"""The most bytes that one line, or one JSON value spread over lines, may have."""
+
+_BLOCK = 2**16
+_LINES_SKIPPED_UP_TO = 3  # times the limit; a longer line ends the reading of its file
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1e]*+")
+_NEXT_RECORD = re.compile(r"\n(?=\ufeff?[{\[])")
+_DECODER = json.JSONDecoder(strict=False)
+_NOT_TEXT = {
+    (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text; save it as UTF-8",
+    (b"PK\x03\x04",): "a zip archive; unpack it first",
+    (b"\x28\xb5\x2f\xfd",): "compressed with zstd; pipe it in: zstdcat FILE | beacon-rl scan -",
+    (b"BZh", b"\xfd7zXZ"): "compressed with bzip2 or xz; unpack it first",
+    (b"SQLite format",): "an SQLite database; export its runs as JSON",
+}
 
 
-def json_values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int, Any]]:
-    """Yield each value with the number of the line that it starts on."""
-    with path.open("rb") as file:
-        lines = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-        numbered = _numbered(lines, path, warn)
-        first = next((pair for pair in numbered if pair[1].strip(_BLANK)), None)
-        if first is None:
-            return
-        if _opens_document(first[1], path):
-            text = b"".join(line for _, line in chain([first], numbered))
-            yield first[0], _parse(text, path, first[0])
-            return
-        for number, line in chain([first], numbered):
-            if not line.strip(_BLANK):
-                continue
+def too_large(source: str) -> InputError:
+    return InputError(f"{source}: a record is over the limit of {RECORD_LIMIT // 2**20} MB")
+
+
+class JsonValues:
+    """Iterates over (line number, value). A bad line is reported, and costs only itself."""
+
+    def __init__(
+        self,
+        stream: BufferedReader,
+        name: str,
+        warn: Callable[[str], None],
+        on_error: Callable[[InputError], None],
+    ) -> None:
+        self._name, self._warn, self._on_error = name, warn, on_error
+        self._stream = (
+            gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+        )
+        self._blocks = self._read_blocks()
+        self._text, self._at = "", 0  # whole lines that were read, and how far they were used
+        self._line = 1  # of `_at`
+        self._values = 0
+
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        while self._find_start():
+            line = self._line
             try:
-                value = _parse(line.rstrip(), path, number)
-            except InputError:
-                if not _is_cut_off(line):
+                value = self._decode()
+            except (ValueError, RecursionError) as error:
+                if isinstance(error, InputError):
                     raise
-                if number == first[0] and not _is_named_jsonl(path):
-                    raise  # a broken document, not a log that has just begun
-                warn(f"{path}, line {number}: the last line is cut off, and was left out")
+                self._skip(error)
             else:
-                yield number, value
+                self._values += 1
+                yield line, value
+
+    def _find_start(self) -> bool:
+        blank = 0
+        while True:
+            between = _BETWEEN_VALUES.match(self._text, self._at)
+            assert between
+            self._advance(between.end())
+            if self._at < len(self._text):
+                return True
+            if (blank := blank + len(between[0])) > RECORD_LIMIT:
+                raise too_large(self._where(self._line))
+            if not self._read_more(1):
+                return False
+
+    def _decode(self) -> Any:
+        if self._text[self._at] not in "{[":
+            raise ValueError("not a JSON object or list")
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                unfinished = error.pos == len(self._text) or error.msg.startswith("Unterminated")
+                size = len(self._text) - self._at
+                if unfinished and size > RECORD_LIMIT:
+                    raise too_large(self._where(self._line)) from None
+                if not unfinished or not self._read_more(min(7 * size, RECORD_LIMIT + 1 - size)):
+                    raise
+            else:
+                if not self._text.isascii():
+                    self._text[self._at : end].encode()  # fails on a byte that was not UTF-8
+                self._advance(end)
+                return value
+
+    def _skip(self, error: Exception) -> None:
+        """Report the value that starts here, and go on at the next line that can start one."""
+        first, cause, line = self._line, _cause(error), self._line
+        last_line = self._text.find("\n", self._at) < 0 and isinstance(error, json.JSONDecodeError)
+        following = _NEXT_RECORD.search(self._text, self._at)
+        if isinstance(error, json.JSONDecodeError):
+            if following and following.start() < error.pos:  # it ran into the next record
+                cause = "not valid JSON (it ends too early)"
+            else:
+                line += self._text.count("\n", self._at, error.pos)
+        while not following:
+            self._advance(max(self._at, len(self._text) - 1))
+            if not self._read_more(1):
+                break
+            following = _NEXT_RECORD.search(self._text)
+        self._advance(following.start() if following else len(self._text))
+        last = self._line - (not following and self._text.endswith("\n"))
+        if last_line and (self._values or ".jsonl" in self._name.lower()):
+            self._warn(f"{self._where(first)}: the last line is cut off, and was left out")
+        else:
+            lost = f"; lines {first} to {last} were left out" if last > first else ""
+            self._on_error(InputError(f"{self._where(line)}: {cause}{lost}"))
+
+    def _advance(self, position: int) -> None:
+        self._line += self._text.count("\n", self._at, position)
+        self._at = position
+
+    def _read_more(self, size: int) -> bool:
+        """Append whole lines, `size` characters or more if the stream has them."""
+        blocks = []
+        for block in self._blocks:
+            blocks.append(block)
+            if (size := size - len(block)) <= 0:
+                break
+        if blocks:
+            self._text, self._at = "".join([self._text[self._at :], *blocks]), 0
+        return bool(blocks)
+
+    def _read_blocks(self) -> Iterator[str]:
+        """Runs of whole lines. A line over the limit comes out empty."""
+        parts: list[bytes] = []
+        size = 0
+        for line, chunk in self._read_chunks():
+            head, newline, tail = chunk.partition(b"\n")
+            size += len(head)
+            if size > RECORD_LIMIT * _LINES_SKIPPED_UP_TO:
+                raise InputError(f"{too_large(self._where(line))}; the rest was not read")
+            if size > RECORD_LIMIT:
+                parts.clear()
+                if newline:
+                    self._on_error(too_large(self._where(line)))
+            else:
+                parts.append(head)
+            if newline:
+                lines, ending, tail = tail.rpartition(b"\n")
+                yield b"".join([*parts, newline, lines, ending]).decode(errors="surrogateescape")
+                parts, size = [tail], len(tail)
+        if size > RECORD_LIMIT:
+            self._on_error(too_large(self._where(line)))
+        elif size:
+            yield b"".join(parts).decode(errors="surrogateescape")
+
+    def _read_chunks(self) -> Iterator[tuple[int, bytes]]:
+        """Bytes as they come, with the line that they start in."""
+        line = 1
+        try:
+            chunk = self._stream.read1(_BLOCK)
+            for signs, what in _NOT_TEXT.items():
+                if chunk.startswith(signs):
+                    raise InputError(f"{self._name}: this is {what}")
+            while chunk:
+                yield line, chunk
+                line += chunk.count(b"\n")
+                chunk = self._stream.read1(_BLOCK)
+        except EOFError:
+            self._warn(f"{self._where(line)}: the gzip data is cut off; earlier lines were read")
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{self._where(line)}: damaged gzip data ({error})") from None
+
+    def _where(self, line: int) -> str:
+        return f"{self._name}, line {line}"
 
 
-def _numbered(
-    lines: Iterable[bytes], path: Path, warn: Callable[[str], None]
-) -> Iterator[tuple[int, bytes]]:
-    number = 0
-    try:
-        for number, line in enumerate(lines, 1):
-            yield number, line
-    except EOFError:
-        warn(f"{path}, line {number + 1}: the gzip data is cut off; earlier lines were read")
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}, line {number + 1}: damaged gzip data ({error})") from None
-
-
-def _is_cut_off(line: bytes) -> bool:
-    """Whether a writer may still finish this line: it has no end, and holds no whole value."""
-    text = line.lstrip(_BLANK)
-    if text.endswith(b"\n") or not text.startswith((b"{", b"[")):
-        return False
-    try:
-        json.JSONDecoder(strict=False).raw_decode(text.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        return True
-    return False
-
-
-def _is_named_jsonl(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-
-
-def _opens_document(line: bytes, path: Path) -> bool:
-    """Whether this first line is the start of a value that is spread over many."""
-    if line.strip(_BLANK) in (b"{", b"[", b"[{"):
-        return True
-    if _is_named_jsonl(path) or not line.endswith(b"\n"):
-        return False
-    try:
-        _parse(line, path, 1)
-    except InputError:
-        return True
-    return False
-
-
-def _parse(data: bytes, path: Path, line: int) -> Any:
-    try:
-        return json.loads(data.decode("utf-8-sig"), strict=False)
-    except UnicodeDecodeError as error:
-        line += data.count(b"\n", 0, error.start)
-        cause = "not UTF-8 text; save the file as UTF-8"
-    except json.JSONDecodeError as error:
-        line += error.lineno - 1
-        cause = f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-    except RecursionError:
-        cause = "the JSON is nested too deeply"
-    except ValueError:
-        cause = "a number has too many digits"
-    raise InputError(f"{path}, line {line}: {cause}")
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+    if isinstance(error, UnicodeError):
+        return "not UTF-8 text; save the file as UTF-8"
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply"
+    return "a number has too many digits" if "digits" in str(error) else str(error)

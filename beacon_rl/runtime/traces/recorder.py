@@ -1,48 +1,114 @@
-"""Builds an episode from the calls and results that a log holds."""
+"""Builds an episode from what a log says happened, whatever its format."""
 
-from collections import deque
-from collections.abc import Mapping
-from dataclasses import replace
+import re
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
-from beacon_rl.progress import Episode, Step, ToolEvent
+from beacon_rl.progress import Episode, Step, ToolEvent, is_notice, without_notices
+from beacon_rl.runtime.traces.usage import Usage
+
+_NUDGES_IN_A_ROW = 3  # a person may well say "yes" twice
+# Agents that call tools through their prose, such as Cline, get results back as the user's words.
+_RESULT_AS_TEXT = re.compile(r"\s*+(?:\[.{1,300}\] Result:|Observation\b|<tool_res)", re.I)
+
+
+@dataclass(slots=True)
+class _Call:
+    tool: str
+    arguments: Mapping[str, Any]
+    time: float | None
+    turn: int
+    after_compaction: bool
+    after_user_turn: bool
+    maybe_a_copy: bool
+    answer: ToolEvent | None = None
+    stated: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class _Turn:
+    """One response of the model, and what was said to it before the next."""
+
+    id: object = None
+    time: float | None = None
+    texts: list[str] = field(default_factory=list)
+    calls: list[_Call] = field(default_factory=list)
+    usage: dict[object, Usage] = field(default_factory=dict)
+    heard: list[str] = field(default_factory=list)  # with numbers masked
+    person_spoke: bool = False
+    compacted: bool = False
+    over: bool = False  # something came back, so whatever the model says next is a new turn
 
 
 class StepRecorder:
-    """Pairs calls with their results, which may come late and in any order."""
+    """Groups calls into turns, and pairs them with results, which may come in any order."""
 
     def __init__(self) -> None:
-        self._steps: list[Step] = []
-        self._waiting: dict[str, deque[int]] = {}  # call id -> steps; real logs reuse ids
-        self._unanswered: deque[int] = deque()
+        self._turns = [_Turn(over=True)]  # the first stands for what precedes the model's
+        self._waiting: dict[str, deque[_Call]] = {}  # by id, which real logs reuse
+        self._latest: dict[str, _Call] = {}
+        self._open: deque[_Call] = deque()  # this turn's calls, for results with no id
+        self._heard: Counter[str] = Counter()
+        self._prompt = ""
         self._compactions = 0
-        self._after_compaction = self._after_user_turn = False
+        self._just_compacted = False
 
-    def new_turn(self) -> None:
-        """The model spoke again: a result with no id, or a reused one, belongs to later calls."""
-        self._unanswered.clear()
+    def new_turn(self, time: float | None = None) -> None:
+        """The model responds again."""
+        self._turns.append(_Turn(time=time))
+        self._open.clear()
+
+    def model_speaks(self, response_id: object = None, time: float | None = None) -> None:
+        """For logs that spread a response over records: start a turn, unless one is under way."""
+        turn = self._turns[-1]
+        if turn.over and (response_id is None or response_id != turn.id):
+            self.new_turn(time)
+        self._turns[-1].id = response_id
+
+    def turn_ends(self) -> None:
+        """Something reached the model that is no step and no person's word."""
+        self._turns[-1].over = True
+
+    def said(self, text: str) -> None:
+        if text:
+            self._turns[-1].texts.append(text)
+
+    def used(self, usage: Usage, response_id: object = None) -> None:
+        """Count tokens for this turn. Counts with one `response_id` are updates of each other."""
+        counts = self._turns[-1].usage
+        key = len(counts) if response_id is None else str(response_id)
+        counts[key] = max(usage, counts.get(key, usage))
 
     def call(
-        self, call_id: object, tool: str, arguments: Mapping[str, Any], time: float | None = None
+        self,
+        call_id: object,
+        tool: str,
+        arguments: Mapping[str, Any],
+        time: float | None = None,
+        *,
+        may_repeat: bool = False,
     ) -> None:
-        index = len(self._steps)
-        event = ToolEvent(tool, arguments)
-        self._steps.append(
-            Step(
-                event,
-                answered=False,
-                after_compaction=self._after_compaction,
-                after_user_turn=self._after_user_turn,
-                time=time,
-            )
-        )
-        self._after_compaction = self._after_user_turn = False
-        self._unanswered.append(index)
+        """Record a call. With `may_repeat`, a second record of it needs a result of its own."""
+        turn, number, key = self._turns[-1], len(self._turns), str(call_id)
+        earlier = self._latest.get(key) if may_repeat else None
+        if earlier and (earlier.tool, earlier.arguments) != (tool, arguments):
+            earlier = None
+        if earlier and earlier.answer is None:
+            return
+        marks = turn.compacted, turn.person_spoke
+        turn.compacted = turn.person_spoke = self._just_compacted = False
+        call = _Call(tool, arguments, time, number, *marks, maybe_a_copy=earlier is not None)
+        turn.calls.append(call)
+        self._open.append(call)
         if call_id is not None:
-            waiting = self._waiting.setdefault(str(call_id), deque())
-            if waiting and waiting[-1] < self._unanswered[0]:
+            self._latest[key] = call
+            waiting = self._waiting.setdefault(key, deque())
+            if waiting and waiting[-1].turn != number:  # their results were lost
                 waiting.clear()
-            waiting.append(index)
+            waiting.append(call)
 
     def result(
         self,
@@ -54,25 +120,86 @@ class StepRecorder:
     ) -> None:
         """Answer the call with this id or, given None, this turn's oldest open call.
 
-        A result whose call is not in the log, as in a trimmed history, is dropped.
+        A result whose call is not in the log, as in a trimmed history, answers nothing.
         """
-        waiting = self._unanswered if call_id is None else self._waiting.get(str(call_id))
+        self._turns[-1].over = True
+        waiting = self._open if call_id is None else self._waiting.get(str(call_id))
         while waiting:
-            index = waiting.popleft()
-            step = self._steps[index]
-            if not step.answered:
-                event = replace(step.event, result=text, is_error=is_error)
-                time = step.time if time is None else time
-                changes = {"event": event, "answered": True, "time": time, **(stated or {})}
-                self._steps[index] = replace(step, **changes)
+            call = waiting.popleft()
+            if call.answer is None:
+                call.answer = ToolEvent(call.tool, call.arguments, text, is_error)
+                call.time, call.stated = call.time if time is None else time, stated or {}
                 return
 
-    def compaction(self) -> None:
-        self._compactions += not self._after_compaction  # formats may mark one compaction twice
-        self._after_compaction = True
+    def heard(self, text: str, person: bool | None = None) -> None:
+        """A message to the model that is no tool's result.
 
-    def user_turn(self) -> None:
-        self._after_user_turn = bool(self._steps)
+        Where the log does not say whether a `person` wrote it, only new words are taken for one:
+        a harness's "Continue, 7 turns left" has nothing new to say.
+        """
+        turn = self._turns[-1]
+        turn.over = turn.over or bool(text)
+        if is_notice(text) or not (text := without_notices(text).strip()):
+            return
+        if person is not False and len(self._turns) == 1:
+            self._prompt = self._prompt or text
+        words = re.sub(r"\d+", "0", text)
+        turn.person_spoke |= words not in self._heard if person is None else person
+        self._heard[words] += 1
+        if not _RESULT_AS_TEXT.match(text) and any(map(str.isalpha, words)):
+            turn.heard.append(words)
+
+    def person_spoke(self) -> None:
+        self._turns[-1].person_spoke = True
+
+    def compaction(self) -> None:
+        self._compactions += not self._just_compacted  # formats may mark one compaction twice
+        self._just_compacted = self._turns[-1].compacted = self._turns[-1].over = True
 
     def episode(self, name: str, source: str) -> Episode:
-        return Episode(name, name, None, tuple(self._steps), self._compactions, source=source)
+        steps = tuple(self._steps())
+        return Episode(name, name, None, steps, self._compactions, source, self._prompt)
+
+    def _steps(self) -> Iterator[Step]:
+        """A turn's tokens go to its first step or, if it has none, to the next step."""
+        counted = any(usage.tokens for turn in self._turns for usage in turn.usage.values())
+        owed, compacted, person, started = Usage(), False, False, False
+        for turn, nudged in self._turns_and_nudges():
+            for usage in turn.usage.values():
+                owed = owed.plus(usage)
+            thought, same_turn = "\n".join(turn.texts), False
+            calls = turn.calls
+            if nudged:
+                reply = ToolEvent.reply(thought)
+                calls = [_Call(reply.tool, {}, turn.time, 0, False, False, False, reply)]
+            for call in calls:
+                compacted |= call.after_compaction
+                person |= call.after_user_turn
+                if call.maybe_a_copy and call.answer is None:
+                    continue
+                fields = {
+                    "answered": call.answer is not None,
+                    "thought": thought,
+                    "same_turn": same_turn,
+                    "after_compaction": compacted,
+                    "after_user_turn": person and started,
+                    "time": call.time,
+                    **(owed._asdict() if counted else {}),
+                    **call.stated,
+                }
+                yield Step(call.answer or ToolEvent(call.tool, call.arguments), **fields)
+                owed, compacted, person, started, same_turn = Usage(), False, False, True, True
+            compacted |= turn.compacted
+            person |= turn.person_spoke and not nudged
+
+    def _turns_and_nudges(self) -> Iterator[tuple[_Turn, bool]]:
+        """Each turn, and whether it is one of a run of replies that a harness told to go on."""
+
+        def is_nudged(turn: _Turn) -> bool:
+            repeated = all(self._heard[words] > 1 for words in turn.heard)
+            return not turn.calls and bool(turn.heard) and repeated
+
+        yield self._turns[0], False
+        for nudged, group in groupby(self._turns[1:], is_nudged):
+            turns = list(group)
+            yield from ((turn, nudged and len(turns) >= _NUDGES_IN_A_ROW) for turn in turns)

@@ -39,6 +39,7 @@ def write_episodes(
 
 
 def _line(episode: Episode) -> bytes:
+    prompt: list[Record] = [{"role": "user", "content": episode.prompt}] if episode.prompt else []
     try:
         run = {
             FORMAT_KEY: FORMAT_VERSION,
@@ -46,7 +47,7 @@ def _line(episode: Episode) -> bytes:
             "task": episode.task,
             "success": episode.success,
             "compactions": episode.compactions,
-            "messages": _messages(episode.steps),
+            "messages": prompt + _messages(episode.steps),
         }
         return json.dumps(run, allow_nan=False, default=_plain).encode() + b"\n"
     except (TypeError, ValueError) as error:
@@ -68,7 +69,7 @@ def _messages(steps: Iterable[Step]) -> list[Record]:
         if event.is_error is not None:
             answer["is_error"] = event.is_error
         for name, default in _DEFAULTS.items():
-            if (value := getattr(step, name)) is not default:
+            if (value := getattr(step, name)) != default:
                 answer[name] = value
         messages.append(answer)
     return messages

@@ -1,0 +1,81 @@
+"""How the commands that read agents' logs take them, report their faults, and exit."""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from beacon_rl.errors import InputError
+from beacon_rl.progress import Episode
+from beacon_rl.runtime.price import Price
+from beacon_rl.runtime.reporting.terminal import printable
+from beacon_rl.runtime.traces.reader import LogReader, print_warning
+
+_ERRORS_SHOWN = 100
+_NOT_JUDGED = "no tool call with its result was found, so nothing could be judged"
+_LIKELY_CAUSES = (
+    "Calls that are written as prose, as Cline's are, and spans recorded without their content "
+    "cannot be read"
+)
+
+
+def add_log_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="FILE", help="a log, a folder of logs, or - for standard input"
+    )
+
+
+def add_price_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--price",
+        type=_price,
+        metavar="INPUT[,OUTPUT[,CACHED]]",
+        help="the price of a million tokens, such as 3,15,0.3; one left out is the input price",
+    )
+
+
+def _price(text: str) -> Price:
+    try:
+        return Price.parse(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+class LogInput:
+    """The episodes in `paths`. Each fault is printed when it is met, and reading goes on."""
+
+    def __init__(self, command: str, paths: Iterable[str | Path]) -> None:
+        self.runs = self.errors = 0
+        self._command, self._paths = command, paths
+
+    def __iter__(self) -> Iterator[Episode]:
+        reader = LogReader(print_warning, self._on_error)
+        for path in self._paths:
+            judged = False
+            for episode in reader.read(path):
+                self.runs += 1
+                judged = judged or any(step.answered for step in episode.steps)
+                yield episode
+            if reader.unjudged and not judged:
+                self._on_error(InputError(f"{path}: {_NOT_JUDGED}. {_LIKELY_CAUSES}"))
+            elif files := reader.unjudged:
+                print_warning(f"in {len(files):,} log(s), such as {files[0]}, {_NOT_JUDGED}")
+            reader.unjudged.clear()
+
+    def finish(self) -> int:
+        """Say whether anything is missing, and return the exit status."""
+        if self.errors and self.runs:
+            self._say(f"results are incomplete, after {self.errors:,} error(s)")
+        elif not self.errors and not self.runs:
+            self._say("no runs were found")
+        return 1 if self.errors or not self.runs else 0
+
+    def _on_error(self, error: InputError) -> None:
+        self.errors += 1
+        if self.errors <= _ERRORS_SHOWN:
+            self._say(str(error))
+        elif self.errors == _ERRORS_SHOWN + 1:
+            self._say("further errors are counted, and not shown")
+
+    def _say(self, text: str) -> None:
+        print(f"beacon-rl {self._command}: {printable(text)}", file=sys.stderr)

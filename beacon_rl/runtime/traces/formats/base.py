@@ -1,0 +1,77 @@
+"""What each format provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from beacon_rl.errors import InputError
+from beacon_rl.progress import Episode
+from beacon_rl.runtime.traces.fields import Record
+from beacon_rl.runtime.traces.outcomes import described_by
+from beacon_rl.runtime.traces.recorder import StepRecorder
+
+
+@dataclass(slots=True)
+class Log:
+    """The file being read."""
+
+    path: Path
+    warn: Callable[[str], None]
+    on_error: Callable[[InputError], None]
+    load: Callable[[Path], Any]  # the value in a file that this one refers to, or None
+    _warned_of_partial: bool = False
+
+    def partial_reward(self) -> None:
+        if not self._warned_of_partial:
+            self.warn(f"{self.path}: a reward between 0 and 1 counts as a failure")
+        self._warned_of_partial = True
+
+
+class Format(ABC):
+    """Reads the records of a file that it claims, and the unclaimed ones that follow them."""
+
+    shows_every_call = False
+    """Whether a log with no calls proves that none were made."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+
+    @abstractmethod
+    def claims(self, record: Record) -> bool:
+        """Whether this record is in this format."""
+
+    @abstractmethod
+    def add(self, record: Record, source: str) -> Iterable[Episode]:
+        """Take a record, and give the episodes that it completes. May raise `Malformed`."""
+
+    def finish(self) -> Iterable[Episode]:
+        """The episodes that the end of the file completes."""
+        return ()
+
+    def run(self, record: Record, recorder: StepRecorder, source: str) -> Episode:
+        """The episode of a record that holds a whole run. With no id, its place names it."""
+        episode = recorder.episode(source.removesuffix(", line 1"), source)
+        return described_by(record, episode, self.log.partial_reward)
+
+
+class Sessions(Format):
+    """A format with a record for each event. Files run together hold several sessions."""
+
+    shows_every_call = True
+
+    def __init__(self, log: Log) -> None:
+        super().__init__(log)
+        self.recorders: dict[str, StepRecorder] = {}
+        self.session = str(log.path)
+
+    @property
+    def recorder(self) -> StepRecorder:
+        if self.session not in self.recorders:
+            self.recorders[self.session] = StepRecorder()
+        return self.recorders[self.session]
+
+    def finish(self) -> Iterable[Episode]:
+        recorders = self.recorders or {self.session: StepRecorder()}
+        return [steps.episode(name, str(self.log.path)) for name, steps in recorders.items()]

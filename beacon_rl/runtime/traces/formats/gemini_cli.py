@@ -1,0 +1,102 @@
+"""Gemini CLI's chats: one JSON document in earlier versions, and a record a line in later ones."""
+
+from collections.abc import Iterable, Iterator
+
+from beacon_rl.progress import Episode
+from beacon_rl.runtime.host_results import gemini_result, is_typed
+from beacon_rl.runtime.message_content import as_arguments
+from beacon_rl.runtime.traces.fields import (
+    Malformed,
+    Record,
+    as_objects,
+    as_time,
+    as_tool_name,
+    dig,
+)
+from beacon_rl.runtime.traces.formats.base import Format, Log
+from beacon_rl.runtime.traces.recorder import StepRecorder
+from beacon_rl.runtime.traces.usage import read_usage
+
+# A batch of calls is stamped at one moment. Early versions add later batches to the same message.
+_SECONDS_BETWEEN_BATCHES = 0.1
+
+
+class GeminiCli(Format):
+    """Rewinds and patches change what the model sees next, not what it did, and are passed over."""
+
+    shows_every_call = True
+
+    def __init__(self, log: Log) -> None:
+        super().__init__(log)
+        self._session = str(log.path)
+        self._sessions: dict[str, dict[str, Record]] = {}  # their messages, by id
+
+    def claims(self, record: Record) -> bool:
+        return ("sessionId" in record and "projectHash" in record) or record.get("type") == "gemini"
+
+    def add(self, record: Record, source: str) -> Iterable[Episode]:
+        if "projectHash" in record:
+            self._session = str(record.get("sessionId"))
+        known = self._sessions.setdefault(self._session, {})
+        if "id" in record and "type" in record:  # it replaces an earlier one with its id
+            known[str(record["id"])] = _checked(record)
+        messages = record.get("messages") or dig(record, "$set", "messages")
+        for message in as_objects(messages, "`messages`"):
+            known.setdefault(str(message.get("id", len(known))), _checked(message))
+        return ()
+
+    def finish(self) -> Iterator[Episode]:
+        for session, messages in self._sessions.items():
+            yield _recorded(messages.values()).episode(session, str(self.log.path))
+
+
+def _checked(message: Record) -> Record:
+    """Find faults while the line is known, so that they cost only that line."""
+    if not isinstance(message.get("type"), str):
+        raise Malformed("a message has no `type`")
+    for call in as_objects(message.get("toolCalls"), "`toolCalls`"):
+        as_tool_name(call.get("name"))
+    return message
+
+
+def _recorded(messages: Iterable[Record]) -> StepRecorder:
+    recorder, copied = StepRecorder(), False
+    for message in messages:
+        content = message.get("content")
+        parts = content if isinstance(content, list) else [content]
+        text = gemini_result([p for p in parts if isinstance(p, str) or dig(p, "text")])[0]
+        if message["type"] == "gemini":
+            copied = copied and not (message.get("tokens") or message.get("toolCalls"))
+            if not copied:
+                _record_response(recorder, message, text)
+        elif message["type"] == "user" and "<state_snapshot>" in text:
+            copied = True  # the history that was kept follows, under new ids
+            recorder.compaction()
+        elif message["type"] == "user" and not copied:
+            escort = any(dig(part, "functionResponse") for part in parts)
+            if is_typed(text) and not escort and not text.startswith("/"):
+                recorder.heard(text, person=text != "Please continue.")
+    return recorder
+
+
+def _record_response(recorder: StepRecorder, message: Record, text: str) -> None:
+    recorder.new_turn(as_time(message.get("timestamp")))
+    recorder.said(text)
+    recorder.used(read_usage(message.get("tokens")))
+    last = None
+    for call in message.get("toolCalls") or ():
+        time = as_time(call.get("timestamp"))
+        if time and last and time - last > _SECONDS_BETWEEN_BATCHES:
+            recorder.new_turn(time)
+        last = time
+        recorder.call(call.get("id"), call["name"], as_arguments(call.get("args")), time)
+        if (parts := call.get("result")) is not None:
+            result, failed = gemini_result(_own_parts(parts, call.get("id")))
+            recorder.result(call.get("id"), result, call.get("status") == "error" or failed)
+
+
+def _own_parts(parts: object, call_id: object) -> object:
+    """Some versions give each call of a batch the results of them all."""
+    if not isinstance(parts, list) or sum(bool(dig(p, "functionResponse")) for p in parts) < 2:
+        return parts
+    return [part for part in parts if dig(part, "functionResponse", "id") == call_id] or parts

@@ -1,0 +1,152 @@
+"""Conversations of OpenAI's or Anthropic's messages, which is also what we write."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from beacon_rl.progress import Episode
+from beacon_rl.runtime.host_results import is_typed
+from beacon_rl.runtime.message_content import as_arguments, as_text
+from beacon_rl.runtime.traces.fields import (
+    Malformed,
+    Record,
+    as_flag,
+    as_object,
+    as_objects,
+    as_time,
+    as_tool_name,
+    dig,
+    first_of,
+)
+from beacon_rl.runtime.traces.formats import responses
+from beacon_rl.runtime.traces.formats.base import Format, Sessions
+from beacon_rl.runtime.traces.recorder import StepRecorder
+from beacon_rl.runtime.traces.stated import is_written_by_us, stated_fields
+from beacon_rl.runtime.traces.usage import read_usage
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
+_MESSAGE_KEYS = ("content", "data", "parts", "text")
+
+
+def is_message(value: object) -> bool:
+    if not isinstance(value, dict) or "parts" in value:
+        return False
+    return "role" in value or responses.is_item(value)
+
+
+class MessageRuns(Format):
+    """A run in each record, under `messages`."""
+
+    def claims(self, record: Record) -> bool:
+        return "messages" in record
+
+    def add(self, record: Record, source: str) -> Iterable[Episode]:
+        ours, messages = is_written_by_us(record), record.get("messages")
+        if not isinstance(messages, list):
+            raise Malformed("a run needs a list of `messages`")
+        recorder = StepRecorder()
+        for number, message in enumerate(as_objects(messages, "`messages`"), 1):
+            try:
+                record_message(recorder, message)
+            except Malformed as error:
+                raise Malformed(f"message {number}: {error}") from None
+        episode = self.run(record, recorder, source)
+        if ours:
+            prompt = dig(messages, 0, "content") if dig(messages, 0, "role") == "user" else None
+            count = record.get("compactions")
+            count = count if isinstance(count, int) else episode.compactions
+            episode = replace(episode, compactions=count, prompt=as_text(prompt))
+        yield episode
+
+
+class MessageLines(Sessions):
+    """One run, with a message in each record."""
+
+    shows_every_call = False
+
+    def claims(self, record: Record) -> bool:
+        return is_message(record)
+
+    def add(self, record: Record, source: str) -> Iterable[Episode]:
+        record_message(self.recorder, record)
+        return ()
+
+
+def record_message(recorder: StepRecorder, message: Record) -> None:
+    role, kind, content = message.get("role"), message.get("type"), message.get("content")
+    time = as_time(message["timestamp"]) if "timestamp" in message else None
+    if message.get("compaction") is True or kind == "compaction":
+        recorder.compaction()
+    elif role in ("tool", "function"):
+        failed = True if message.get("status") == "error" else as_flag(message.get("is_error"))
+        stated = stated_fields(message)
+        recorder.result(message.get("tool_call_id"), as_text(content), failed, time, stated)
+    elif role == "assistant":
+        _record_response(recorder, message, time)
+    elif role == "user":
+        text = record_blocks(recorder, content, time)
+        if is_typed(text):
+            recorder.heard(text)
+        elif text:
+            recorder.turn_ends()
+    elif role in _ROLES:
+        recorder.heard(as_text(content), person=False)
+    elif role is None and isinstance(kind, str) and _is_item(message):
+        responses.record_item(recorder, message, time)
+    else:
+        raise Malformed(f"a message's `role` is {role!r:.40}, not one of {', '.join(_ROLES)}")
+
+
+def _is_item(message: Record) -> bool:
+    """The Responses API keeps gaining kinds of item, but a message under other names is none."""
+    return responses.is_item(message) or message.keys().isdisjoint(_MESSAGE_KEYS)
+
+
+def _record_response(recorder: StepRecorder, message: Record, time: float | None) -> None:
+    calls = as_objects(message.get("tool_calls"), "`tool_calls`")
+    if not calls and message.get("function_call"):
+        calls = [as_object(message["function_call"], "`function_call`")]
+    response_id = message.get("id")
+    if calls:
+        recorder.new_turn(time)
+    else:  # blocks and items of one response may be logged one by one
+        recorder.model_speaks(time=time)
+    recorder.said(record_blocks(recorder, message.get("content"), time, calls=not calls))
+    if usage := first_of(message, "usage", "usage_metadata"):
+        recorder.used(read_usage(usage), response_id)
+    for call in calls:
+        function = as_object(call.get("function") or call.get("custom") or call, "`function`")
+        arguments = as_arguments(first_of(function, "arguments", "input", "args"))
+        recorder.call(call.get("id"), as_tool_name(function.get("name")), arguments, time)
+
+
+def record_blocks(
+    recorder: StepRecorder,
+    content: object,
+    time: float | None,
+    calls: bool = True,
+    result_text: Callable[[object], str] = as_text,
+) -> str:
+    """Record Anthropic content blocks. Returns the text, unless it only escorts tool results."""
+    if not isinstance(content, list):
+        return as_text(content)
+    texts, has_results = [], False
+    for block in content:
+        if isinstance(block, str):
+            texts.append(block)
+            continue
+        kind = str(as_object(block, "a content block").get("type"))
+        if kind.endswith("tool_use") and calls:
+            if has_results:  # the server ran a tool, and the model has seen its result
+                recorder.new_turn(time)
+            tool, arguments = as_tool_name(block.get("name")), as_arguments(block.get("input"))
+            recorder.call(block.get("id"), tool, arguments, time, may_repeat=True)
+        elif kind.endswith("tool_result"):
+            has_results = True
+            text, failed = result_text(block.get("content")), as_flag(block.get("is_error"))
+            recorder.result(block.get("tool_use_id"), text, failed, time, stated_fields(block))
+        elif kind == "compaction":
+            recorder.compaction()
+        elif kind in _TEXT_BLOCKS:
+            texts.append(as_text(block.get("text")))
+    return "" if has_results else "\n".join(texts)

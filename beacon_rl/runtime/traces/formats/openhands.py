@@ -1,0 +1,174 @@
+"""OpenHands' events: actions and observations up to version 0.x, and those of its SDK since."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from beacon_rl.progress import Episode
+from beacon_rl.runtime.message_content import as_arguments, as_text
+from beacon_rl.runtime.traces.fields import (
+    Malformed,
+    Record,
+    as_flag,
+    as_object,
+    as_objects,
+    as_time,
+    as_tool_name,
+    dig,
+    first_of,
+    within,
+)
+from beacon_rl.runtime.traces.formats.base import Log, Sessions
+from beacon_rl.runtime.traces.recorder import StepRecorder
+from beacon_rl.runtime.traces.usage import Usage, read_usage
+
+CACHE_FOLDER = "event_cache"  # it holds the events a second time, in pages
+
+_LISTS = ("history", "trajectory", "events", "items")
+_NOT_CALLS = ("system", "recall", "null", "change_agent_state", "condensation_request")
+_EVENT_FILE = re.compile(r"(?:event-)?\d+(?:-[\da-fA-F-]+)?\.json")
+
+
+def is_event(value: object) -> bool:
+    if not isinstance(value, dict) or "source" not in value:
+        return False
+    return "id" in value and any(
+        isinstance(value.get(key), str) for key in ("action", "observation", "kind")
+    )
+
+
+def conversation_of(path: Path) -> Path | None:
+    """The folder of the conversation, for a file that holds one of its events or its state."""
+    if path.parent.name == "events" and _EVENT_FILE.fullmatch(path.name):
+        return path.parent.parent
+    return path.parent if path.name == "base_state.json" else None
+
+
+def _events(record: Record) -> list[object] | None:
+    """The events of a record that holds a whole run. The oldest hold them in pairs."""
+    for key in _LISTS:
+        if is_event(dig(record, key, 0)):
+            return list(record[key])
+        if is_event(dig(record, key, 0, 0)):
+            return [e for pair in record[key] for e in (dig(pair, 0), dig(pair, 1))]
+    return None
+
+
+class OpenHands(Sessions):
+    """A run in a record, an event in a record, or an event in each file of a folder."""
+
+    shows_every_call = False
+
+    def __init__(self, log: Log) -> None:
+        super().__init__(log)
+        self._usage: dict[str, Usage] = {}  # by response; the SDK keeps it apart from the events
+        self._last_id = -1
+
+    def claims(self, record: Record) -> bool:
+        state = dig(record, "stats", "usage_to_metrics") is not None and "agent" in record
+        return state or is_event(record) or _events(record) is not None
+
+    def add(self, record: Record, source: str) -> Iterable[Episode]:
+        if is_event(record):
+            if isinstance(number := record["id"], int):
+                if number < self._last_id:  # files run together
+                    self.session = source
+                self._last_id = number
+            self._record(self.recorder, record)
+            return ()
+        by_model = dig(record, "stats", "usage_to_metrics")
+        for metrics in by_model.values() if isinstance(by_model, dict) else [record.get("metrics")]:
+            for usage in as_objects(dig(metrics, "token_usages"), "`token_usages`"):
+                self._usage[str(usage.get("response_id"))] = read_usage(usage)
+        if (events := _events(record)) is None:
+            if by_model is None:
+                raise Malformed("neither an OpenHands event nor a run with a `history` of them")
+            return ()
+        recorder = StepRecorder()
+        for number, event in enumerate(events, 1):
+            with within(f"event {number}"):
+                self._record(recorder, as_object(event, "an event"))
+        episode = self.run(record, recorder, source)
+        if episode.success is None:
+            report = record.get("report") or dig(record, "test_result", "report")
+            episode = replace(episode, success=as_flag(dig(report, "resolved")))
+        return [episode]
+
+    def finish(self) -> Iterable[Episode]:
+        return super().finish() if self.recorders else ()
+
+    def _record(self, recorder: StepRecorder, event: Record) -> None:
+        time = as_time(event.get("timestamp"))
+        if "kind" in event:
+            self._record_sdk_event(recorder, event, time)
+        elif "action" in event:
+            _record_action(recorder, event, time)
+        elif event.get("observation") not in ("null", "agent_state_changed", "recall"):
+            status = dig(event, "extras", "metadata", "exit_code") or dig(
+                event, "extras", "exit_code"
+            )
+            failed = event.get("observation") in ("error", "user_rejected") or None
+            text = _with_status(as_text(event.get("content")), status)
+            recorder.result(event.get("cause"), text, failed, time)
+
+    def _record_sdk_event(self, recorder: StepRecorder, event: Record, time: float | None) -> None:
+        kind, call_id = event["kind"], event.get("tool_call_id")
+        text = as_text(event.get("thought") or dig(event, "llm_message", "content") or None)
+        if kind in ("ActionEvent", "MessageEvent") and event.get("source") == "agent":
+            response = event.get("llm_response_id")
+            recorder.model_speaks(response, time)
+            recorder.said(text)
+            recorder.used(self._usage.get(str(response), Usage()), response)
+            if kind == "ActionEvent":
+                call = event.get("tool_call")
+                given = dig(call, "arguments") or dig(call, "function", "arguments")
+                arguments = dict(as_arguments(given or event.get("action")))
+                for remark in ("security_risk", "summary"):  # the model's notes on its own call
+                    arguments.pop(remark, None)
+                recorder.call(call_id, as_tool_name(event.get("tool_name")), arguments, time)
+        elif kind == "MessageEvent":
+            recorder.heard(text, None if event.get("source") == "user" else False)
+        elif kind == "ObservationEvent":
+            seen = as_object(event.get("observation"), "`observation`")
+            content = first_of(seen, "content", "output")
+            text = _with_status(
+                as_text(seen if content is None else content), seen.get("exit_code")
+            )
+            recorder.result(call_id, text, bool(first_of(seen, "is_error", "error")) or None, time)
+        elif kind in ("AgentErrorEvent", "UserRejectObservation"):
+            text = as_text(first_of(event, "error", "rejection_reason"))
+            recorder.result(call_id, text, True, time)
+        elif kind == "Condensation":
+            recorder.compaction()
+
+
+def _record_action(recorder: StepRecorder, event: Record, time: float | None) -> None:
+    action, given = as_tool_name(event["action"]), as_object(event.get("args") or {}, "`args`")
+    if action == "condensation":
+        recorder.compaction()
+    elif event.get("source") == "user" and action == "message":
+        recorder.heard(as_text(given.get("content", event.get("message"))))
+    elif event.get("source") == "agent" and action == "message":
+        recorder.new_turn(time)
+        recorder.said(as_text(given.get("content")))
+    elif event.get("source") == "agent" and action not in _NOT_CALLS:
+        metadata = event.get("tool_call_metadata")
+        response = dig(metadata, "model_response")
+        recorder.model_speaks(dig(response, "id"), time)
+        recorder.said(as_text(given.get("thought")))
+        recorder.used(read_usage(dig(response, "usage")), dig(response, "id"))
+        # The action's own `args` are a translation, in which an edit may lack its text.
+        arguments = {key: value for key, value in given.items() if key != "thought"}
+        for call in as_objects(
+            dig(response, "choices", 0, "message", "tool_calls"), "`tool_calls`"
+        ):
+            if call.get("id") == dig(metadata, "tool_call_id"):
+                arguments = dict(as_arguments(dig(call, "function", "arguments")))
+        tool = as_tool_name(dig(metadata, "function_name") or action)
+        recorder.call(event.get("id"), tool, arguments, time)
+
+
+def _with_status(text: str, status: object) -> str:
+    """A status of -1 means that the command is still running."""
+    return f"Exit code: {status}\n{text}" if isinstance(status, int) and status > 0 else text
