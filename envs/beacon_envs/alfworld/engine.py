@@ -15,8 +15,9 @@ from beacon_rl.errors import InputError
 Move = tuple[str, Row]  # an action of the domain, and its arguments
 Change = tuple[str, Row]  # a predicate, and its arguments
 
-MENUS_KEPT = 128  # lists of commands, for each game
+MENUS_KEPT = 256  # lists of commands, for each game
 IDLE = frozenset(("look", "inventory", "help", "examineobject", "examinereceptacle"))
+LOCAL = frozenset(("opened", "inreceptacle", "objectatlocation"))
 TREATMENTS = {"cleanobject": "cleanable", "heatobject": "heatable", "coolobject": "coolable"}
 
 
@@ -48,6 +49,7 @@ def _refusal(game: Game, error: Exception) -> InputError:
 @dataclass(eq=False, slots=True)
 class _State(State):
     moves: dict[str, Move]  # what each command does, except those that go somewhere
+    changes: dict[str, frozenset[Change]]  # how each location differs from the start
 
 
 class _Rules:
@@ -62,54 +64,68 @@ class _Rules:
                 raise Unsupported(f"its facts about {predicate} do not fit its domain")
         if len(facts["atlocation"]) != 1:
             raise Unsupported("it must have one agent, in one location")
-        [(self._agent, _)] = facts["atlocation"]
+        [(self._agent, here)] = facts["atlocation"]
         self._location = _one_each(facts, "receptacleatlocation")
         self._type = _one_each(facts, "objecttype") | _one_each(facts, "receptacletype")
         self._receptacles = defaultdict(list)
         for receptacle, location in self._location.items():
-            self._receptacles[location].append((receptacle,))
+            self._receptacles[location].append(receptacle)
         self._destinations = {
             self._command(("gotolocation", (self._agent, location, location, place))): place
             for place, location in self._location.items()
             if "gotolocation" in self.domain.parameters
         }
         self._journeys = [(go, self._location[to]) for go, to in sorted(self._destinations.items())]
+        # Commands and arrivals depend only on what is nearby, so they can be remembered.
         self._menus: dict[object, tuple[tuple[str, ...], dict[str, Move]]] = {}
-        self.start = self._state(facts, game.goal.reached(facts))
+        self._arrivals: dict[object, str] = {}
+        self.start = self._state(facts, here, game.goal.reached(facts, here), {})
         self.intro = self.grammar.intro(facts, game.names, ())
 
     def play(self, state: _State, command: str) -> tuple[str, _State]:
-        facts, subgoals = state.facts, state.subgoals
-        if command in state.moves:
-            action, arguments = move = state.moves[command]
-            if action not in IDLE:
-                facts = _apply(move, facts)
-                state = self._state(facts, self.game.goal.reached(facts))
-        elif command in state.commands:
-            [(agent, here)], place = facts["atlocation"], self._destinations[command]
-            action, arguments = "gotolocation", (agent, here, self._location[place], place)
-            facts = facts.copy()
-            facts["atlocation"] = frozenset([(agent, self._location[place])])
-            if "light" in subgoals:  # no other goal depends on where the agent is
-                subgoals = self.game.goal.reached(facts)
-            state = self._state(facts, subgoals)
-        else:
+        facts, here, subgoals, changes = state.facts, state.here, state.subgoals, state.changes
+        if move := state.moves.get(command):
+            if move[0] not in IDLE:
+                facts, changed = _apply(move, facts)
+                changes = {**changes, here: changed.symmetric_difference(changes.get(here, ()))}
+                state = self._state(facts, here, self.game.goal.reached(facts, here), changes)
+            return self._say(move, state), state
+        place = self._destinations.get(command)
+        if place is None or (there := self._location[place]) == here:
             return NOTHING_HAPPENS, state
-        return self.grammar.feedback[action](facts, self.game.names, arguments), state
+        if "light" in subgoals:  # no other goal depends on where the agent is
+            subgoals = self.game.goal.reached(facts, there)
+        state, key = self._state(facts, there, subgoals, changes), (place, changes.get(there))
+        if key not in self._arrivals:
+            move = "gotolocation", (self._agent, here, there, place)
+            self._arrivals[key] = self._say(move, state)
+        return self._arrivals[key], state
 
-    def _state(self, facts: Facts, subgoals: frozenset[str]) -> _State:
-        [(_, here)] = facts["atlocation"]
-        opened = facts["opened"].intersection(self._receptacles.get(here, ()))
-        key = here, opened, facts["holds"], facts["inreceptacle"], facts["objectatlocation"]
+    def _state(
+        self,
+        facts: Facts,
+        here: str,
+        subgoals: frozenset[str],
+        changes: dict[str, frozenset[Change]],
+    ) -> _State:
+        key = here, changes.get(here), facts["holds"]
         menu = self._menus.get(key)
         if menu is None:
             if len(self._menus) >= MENUS_KEPT:
                 self._menus.clear()
+                self._arrivals.clear()
             actions = self.domain.parameters
             moves = {self._command(m): m for m in self._moves(facts, here) if m[0] in actions}
             commands = [command for command, location in self._journeys if location != here]
             menu = self._menus[key] = tuple(sorted([*commands, *moves])), moves
-        return _State(facts, menu[0], "won" in subgoals, subgoals, menu[1])
+        return _State(facts, here, menu[0], "won" in subgoals, subgoals, menu[1], changes)
+
+    def _say(self, move: Move, state: _State) -> str:
+        action, arguments = move
+        facts = state.facts
+        if "atlocation" in self.grammar.reads[action]:
+            facts = facts | {"atlocation": frozenset([(self._agent, state.here)])}
+        return self.grammar.feedback[action](facts, self.game.names, arguments)
 
     def _command(self, move: Move) -> str:
         return sys.intern(
@@ -130,7 +146,7 @@ class _Rules:
                 for (food,) in lookup(facts["objectatlocation"], (1,), (here,)):
                     if (food,) in facts["sliceable"]:
                         yield "sliceobject", (agent, here, food, thing)
-        for (place,) in self._receptacles.get(here, ()):
+        for place in self._receptacles.get(here, ()):
             yield "examinereceptacle", (agent, place)
             kind, is_open = self._type.get(place, ""), True
             if (place,) in facts["openable"]:
@@ -150,14 +166,15 @@ class _Rules:
                         yield action, (agent, here, place, thing)
 
 
-def _apply(move: Move, before: Facts) -> Facts:
+def _apply(move: Move, before: Facts) -> tuple[Facts, frozenset[Change]]:
+    """The new facts, and those of the agent's location that became true or false."""
     facts = before.copy()
     added, deleted = _effects(move)
-    for predicate, row in deleted:
-        facts[predicate] -= {row}
-    for predicate, row in added:
-        facts[predicate] |= {row}
-    return facts
+    flipped = [(predicate, row) for predicate, row in added if row not in facts[predicate]]
+    flipped += [(predicate, row) for predicate, row in deleted if row in facts[predicate]]
+    for predicate, row in flipped:
+        facts[predicate] ^= {row}
+    return facts, frozenset(change for change in flipped if change[0] in LOCAL)
 
 
 def _effects(move: Move) -> tuple[list[Change], list[Change]]:
@@ -194,4 +211,4 @@ def _one_each(facts: Facts, predicate: str) -> dict[str, str]:
     return table
 
 
-_rules = lru_cache(maxsize=256)(_Rules)
+_rules = lru_cache(maxsize=160)(_Rules)  # enough for either valid split

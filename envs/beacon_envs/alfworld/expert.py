@@ -47,7 +47,7 @@ class _Planner:
             row[0]: row[1] for row in self.facts["objecttype"] | self.facts["receptacletype"]
         }
         self.closed = {row[0] for row in self.facts["openable"] - self.facts["opened"]}
-        [(_, self.here)] = self.facts["atlocation"]
+        self.here = state.here
         self.held = next((thing for _, thing in self.facts["holds"]), None)
         self.steps: list[Step] = []
 

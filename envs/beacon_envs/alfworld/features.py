@@ -106,22 +106,29 @@ class _Rows(dict[str, bytes]):
 
     def __init__(self, situation: Situation) -> None:
         self._situation = situation
+        self._by_outline: dict[str, bytes] = {}
 
     def __missing__(self, marked: str) -> bytes:
-        cue, nouns, holding, treated, left = self._situation
-        verb, things, kinds, known = _outline(marked)
-        if left:
-            known += " | left" + " this" * (left[0] in things) + " here" * (left[1] in things)
-        roles = tuple(map(_role, kinds, repeat(nouns)))
-        place = kinds[-1] if verb in ("go", "open") else ""
-        sought = nouns[1:] if holding == "first" else nouns[:1]
-        row = self[marked] = _situated(verb, roles, place, known, cue, holding, treated) + _prior(
-            verb, place, sought if place else (), "|" in marked
-        )
+        things, outline = _outline(marked)
+        if left := self._situation.left:
+            outline += "|left" + " this" * (left[0] in things) + " here" * (left[1] in things)
+        if outline not in self._by_outline:
+            self._by_outline[outline] = self._row(outline)
+        row = self[marked] = self._by_outline[outline]
         return row
 
+    def _row(self, outline: str) -> bytes:
+        cue, nouns, holding, treated, _ = self._situation
+        command, _, known = outline.partition("|")
+        verb, *kinds = command.split()
+        roles = tuple(map(_role, kinds, repeat(nouns)))
+        place = kinds[-1] if verb in ("go", "open") else ""
+        sought = (nouns[1:] if holding == "first" else nouns[:1]) if place else ()
+        prior = _prior(verb, place, sought, known[:1] not in "|")
+        return _situated(verb, roles, place, known, cue, holding, treated) + prior
 
-_rows_for = lru_cache(maxsize=512)(_Rows)
+
+_rows_for = lru_cache(maxsize=2048)(_Rows)
 
 
 @lru_cache(maxsize=2**15)
@@ -129,7 +136,7 @@ def _situated(
     verb: str, roles: tuple[str, ...], place: str, known: str, cue: str, holding: str, treated: str
 ) -> bytes:
     act = f"{verb} {roles} {holding}"
-    mark = known.partition(" | ")[0]
+    mark = known.partition("|")[0]
     features = (
         f"act {act}",
         f"act by task {act} {cue} {treated}",
@@ -159,11 +166,11 @@ def read_command(command: str) -> tuple[str, tuple[str, ...]]:
 
 
 @lru_cache(maxsize=2**15)
-def _outline(marked: str) -> tuple[str, tuple[str, ...], tuple[str, ...], str]:
-    """The verb, the things, their kinds, and the mark."""
+def _outline(marked: str) -> tuple[tuple[str, ...], str]:
+    """ "open drawer 2|used" -> (("drawer 2",), "open drawer|used")."""
     command, _, mark = marked.partition("|")
     verb, things = read_command(command)
-    return verb, things, tuple(thing.partition(" ")[0] for thing in things), mark
+    return things, f"{verb} {' '.join(thing.partition(' ')[0] for thing in things)}|{mark}"
 
 
 @lru_cache(maxsize=4096)

@@ -67,7 +67,8 @@ def unreadable(path: Path, error: Exception) -> InputError:
 class State:
     """A moment of a game. It is never changed, and episodes share it."""
 
-    facts: Facts
+    facts: Facts  # but `atlocation` may be out of date
+    here: str  # the agent's location
     commands: tuple[str, ...]  # the admissible ones, sorted
     won: bool
     subgoals: frozenset[str]  # those of `Goal.reached`

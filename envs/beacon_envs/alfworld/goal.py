@@ -30,13 +30,12 @@ class Goal:
     def _placings(self) -> frozenset[Row]:
         return frozenset(product(self.targets, self.places))
 
-    def reached(self, facts: Facts) -> frozenset[str]:
+    def reached(self, facts: Facts, here: str) -> frozenset[str]:
         """The subgoals that hold. The last is "won"."""
         held = [thing for _, thing in facts["holds"] if thing in self.targets]
         holds = {"take": bool(held)}
         if self.lamps is not None:
             lit = [lamp for lamp in self.lamps if (lamp,) in facts["istoggled"]]
-            [(_, here)] = facts["atlocation"]
             holds["light"] = bool(lit)
             holds["won"] = bool(held) and any(
                 (lamp, stand) in facts["inreceptacle"]

@@ -29,6 +29,7 @@ _SYMBOL = re.compile(
     r"|(?P<list>\[)?\{(?P<item>[^|{}]+)(?:\|(?P<given>[^{}]+))?\}(?(list)\])"
 )
 _ATOM = re.compile(r"\s*(\w+)\(([^()]*)\)\s*")
+_ABOUT_R = re.compile(r"\s*(openable|opened|inreceptacle)\(.*\br:")
 _TASK = re.compile(r'(?<=Your task is to: )[\w ,.\'-]+(?=")')
 _ANY_TASK = "THE TASK"
 _DESTINATION = "[{r.name | receptacleatlocation(r:receptacle, lend:location)}]"  # always just r
@@ -40,6 +41,7 @@ class Grammar(NamedTuple):
     intro: Words
     templates: dict[str, str]  # each action's command, for `str.format` with its arguments' names
     feedback: dict[str, Words]
+    reads: dict[str, set[str]]  # the predicates that each feedback asks about
 
 
 def read_grammar(text: str, actions: dict[str, Row]) -> Grammar:
@@ -63,7 +65,7 @@ def _compile(text: str, actions: tuple[tuple[str, Row], ...]) -> Grammar:
             fields[action, part["field"]] = part["text"]
         elif part["rules"]:
             compiler.rules |= json.loads(part["rules"])
-    grammar = Grammar(_function(compiler.rule("intro", ())), {}, {})
+    grammar = Grammar(_function(compiler.rule("intro", ())), {}, {}, {})
     for action, scope in actions:
         if (action, "template") not in fields or (action, "feedback") not in fields:
             raise Unsupported(f"its grammar does not word the action {action}")
@@ -71,7 +73,13 @@ def _compile(text: str, actions: tuple[tuple[str, Row], ...]) -> Grammar:
         if not isinstance(template, str):
             raise Unsupported(f"its grammar words the command of {action} by the state")
         grammar.templates[action] = template
+        compiler.asked = []
+        scope = tuple(name.replace("lstart", "") for name in scope)  # see below
         grammar.feedback[action] = _function(compiler.text(fields[action, "feedback"], scope))
+        grammar.reads[action] = {atom[1] for atom in compiler.asked}
+        # The engine remembers an arrival's text for as long as the receptacle is unchanged.
+        if action == "gotolocation" and not all(_ABOUT_R.match(a[0]) for a in compiler.asked):
+            raise Unsupported("its grammar describes an arrival by more than the receptacle")
     return grammar
 
 
@@ -80,6 +88,7 @@ class _Compiler:
 
     def __init__(self) -> None:
         self.rules: dict[str, list[dict[str, str]]] = {}
+        self.asked: list[re.Match[str]] = []  # the atoms of the conditions so far
 
     def rule(self, name: str, scope: Row) -> Piece:
         guarded: list[tuple[Query, Words]] = []
@@ -87,7 +96,7 @@ class _Compiler:
             piece = self.text(alternative["rhs"], scope)
             if not alternative.get("condition"):
                 return _first_that_holds(guarded, _function(piece)) if guarded else piece
-            guarded.append((_query(alternative["condition"], scope)[0], _function(piece)))
+            guarded.append((self._query(alternative["condition"], scope)[0], _function(piece)))
         raise Unsupported(f"its grammar has no rule {name!r} that always applies")
 
     def text(self, text: str, scope: Row) -> Piece:
@@ -109,7 +118,7 @@ class _Compiler:
         return lambda facts, names, row: "".join([part(facts, names, row) for part in parts])
 
     def _symbol(self, symbol: re.Match[str], scope: Row) -> Piece:
-        query, inner = _query(symbol["given"], scope) if symbol["given"] else (None, scope)
+        query, inner = self._query(symbol["given"], scope) if symbol["given"] else (None, scope)
         item = (symbol["item"] or symbol[0]).strip()
         piece = self.rule(item[1:-1], inner) if item.startswith("#") else _expression(item, inner)
         if query is None:
@@ -127,6 +136,10 @@ class _Compiler:
             return between.join(items[:-1]) + last + items[-1]
 
         return listed
+
+    def _query(self, text: str, scope: Row) -> tuple[Query, Row]:
+        self.asked += _ATOM.finditer(text)
+        return _query(text, scope)
 
 
 def _expression(text: str, scope: Row) -> str:

@@ -33,5 +33,6 @@ class OfficialEngine:
         for fact in reply["facts"]:
             rows[fact.name].add(tuple(self._ids[name] for name in fact.names))
         facts: Facts = defaultdict(frozenset, {name: frozenset(rows[name]) for name in rows})
-        commands = tuple(reply["admissible_commands"])
-        return reply.feedback, State(facts, commands, bool(reply["won"]), self._goal.reached(facts))
+        [(_, here)], commands = facts["atlocation"], tuple(reply["admissible_commands"])
+        subgoals = self._goal.reached(facts, here)
+        return reply.feedback, State(facts, here, commands, bool(reply["won"]), subgoals)
