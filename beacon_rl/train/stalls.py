@@ -1,0 +1,48 @@
+"""Ends training episodes that have stalled, so that no more steps are paid for them."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from beacon_rl.errors import InputError
+from beacon_rl.progress import Progress
+
+PATIENCE = 3
+
+
+@dataclass(slots=True)
+class _Segment:
+    number: int = 0  # milestones reached before it
+    stale: int = 0  # steps in a row, up to now
+    longest: int = 0  # such a run, in this segment
+
+
+class StallCutter:
+    """Follows one batch of episodes that are played side by side.
+
+    An episode is cut only where another attempt at its task has shown that there is a way on. It
+    may then take as many stale steps in a row as that attempt needed to reach the next milestone,
+    and `patience` more. So waiting that the task demands is never cut, and neither is searching at
+    a point that no episode of the group has passed.
+    """
+
+    def __init__(self, patience: int = PATIENCE) -> None:
+        if patience < 1:
+            raise InputError(f"the patience for stalls must be at least 1 step, not {patience}")
+        self._patience = patience
+        self._segments: defaultdict[Hashable, _Segment] = defaultdict(_Segment)
+        self._needed: dict[tuple[Hashable, int], int] = {}  # by group and segment number
+
+    def ends(
+        self, group: Hashable, episode: Hashable, progress: Progress, succeeded: bool = False
+    ) -> bool:
+        """Note an episode's next step, its last included, and say whether to cut it there."""
+        segment = self._segments[episode]
+        place = group, segment.number
+        if progress.milestones or succeeded:
+            self._needed[place] = min(self._needed.get(place, segment.longest), segment.longest)
+            self._segments[episode] = _Segment(segment.number + 1)
+            return False
+        segment.stale = 0 if progress.fresh else segment.stale + 1
+        segment.longest = max(segment.longest, segment.stale)
+        return place in self._needed and segment.stale >= self._needed[place] + self._patience
