@@ -13,9 +13,14 @@ COMMANDS = {
     "report": "write a study's tables, figures and HTML page",
     "train-lm": "train a language model through TRL",
     "scan": "find stalls in agent logs",
+    "credit": "give each step of agent logs its advantage",
     "calibrate": "fit the stall controller to past runs",
     "detectors": "compare stall detectors",
-    "hook": "guard Claude Code",
+    "hook": "guard Claude Code, Codex or Gemini CLI",
+}
+_FULL_INSTALL = {
+    *("beacon_envs", "gymnasium", "hydra", "matplotlib", "omegaconf"),
+    *("scipy", "torch", "tqdm", "wandb", "yaml"),
 }
 
 
@@ -43,6 +48,12 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _FULL_INSTALL:
+            raise
+        advice = "which the light install leaves out. In a clone of beacon-rl, run: pip install ."
+        print(f"beacon-rl {name}: this needs {error.name}, {advice}", file=sys.stderr)
+        return 1
     except (InputError, OSError) as error:
         print(f"beacon-rl {name}: {error}", file=sys.stderr)
         return 1

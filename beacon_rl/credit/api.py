@@ -1,5 +1,6 @@
 """Advantages for rows of steps, and the names of the estimators."""
 
+import pkgutil
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
@@ -27,9 +28,16 @@ ESTIMATORS: dict[str, Estimator] = {
 
 
 def find_estimator(name: str) -> Estimator:
-    if name not in ESTIMATORS:
+    """One of `ESTIMATORS`, or the function at a dotted path."""
+    if name in ESTIMATORS:
+        return ESTIMATORS[name]
+    if "." not in name:
         raise InputError(f"unknown estimator {name!r}; choose from {', '.join(ESTIMATORS)}")
-    return ESTIMATORS[name]
+    try:
+        estimator: Estimator = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot load the estimator {name!r}: {error}") from None
+    return estimator
 
 
 def advantages(

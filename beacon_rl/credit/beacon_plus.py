@@ -64,14 +64,20 @@ def _shortcut(steps: Steps, node: Ints, visit: Ints, goal: Flags, discount: floa
 
 def _distances(steps: Steps, node: Ints, goal: Flags) -> tuple[Floats, Floats]:
     """The fewest steps to a goal from before and from after each step; infinite if unknown."""
-    from scipy.sparse import csgraph, csr_array  # slow to import, and only needed here
-
     arrived = node.max() + 1  # one more node, that every goal step leads to
     target = np.where(goal, arrived, np.roll(node, -1))
     known = goal | ~steps.is_last
-    edges = np.ones(known.sum()), (target[known], node[known])
-    backwards = csr_array(edges, shape=(arrived + 1, arrived + 1))
-    distance = csgraph.dijkstra(backwards, indices=arrived, unweighted=True)
+    sources: list[list[int]] = [[] for _ in range(arrived + 1)]
+    for source, end in zip(node[known].tolist(), target[known].tolist(), strict=True):
+        sources[end].append(source)
+    steps_left = {int(arrived): 0}
+    for end in (queue := [int(arrived)]):  # breadth first: the queue grows as it is read
+        for source in sources[end]:
+            if source not in steps_left:
+                steps_left[source] = steps_left[end] + 1
+                queue.append(source)
+    distance = np.full(arrived + 1, np.inf)
+    distance[list(steps_left)] = list(steps_left.values())
     return distance[node], np.where(known, distance[target], np.inf)
 
 
