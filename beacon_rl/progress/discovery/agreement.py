@@ -1,7 +1,8 @@
 """How far discovered milestones match written ones. Discovery itself never sees this."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from operator import and_
+from typing import NamedTuple, Self
 
 from beacon_rl.progress.discovery.found import DiscoveredMilestones
 from beacon_rl.progress.episode import Episode
@@ -13,6 +14,10 @@ class Agreement(NamedTuple):
     both: int
     discovered: int
     written: int
+
+    @classmethod
+    def of(cls, discovered: Sequence[bool], written: Sequence[bool]) -> Self:
+        return cls(sum(map(and_, discovered, written)), sum(discovered), sum(written))
 
     @property
     def shares(self) -> dict[str, float]:
@@ -27,11 +32,10 @@ class Agreement(NamedTuple):
 
 def agreement(found: DiscoveredMilestones, episodes: Iterable[Episode]) -> Agreement:
     """Compare `found` with the milestones that the episodes' steps carry."""
-    both = discovered = written = 0
+    discovered: list[bool] = []
+    written: list[bool] = []
     for episode in episodes:
-        steps = episode.steps[:-1] if episode.success else episode.steps
-        for step, signs in zip(steps, found.reached(episode), strict=False):
-            both += bool(signs and step.milestone)
-            discovered += bool(signs)
-            written += bool(step.milestone)
-    return Agreement(both, discovered, written)
+        end = -1 if episode.success else None
+        discovered += [bool(signs) for signs in found.reached(episode)][:end]
+        written += [bool(step.milestone) for step in episode.steps][:end]
+    return Agreement.of(discovered, written)
