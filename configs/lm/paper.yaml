@@ -1,54 +1,38 @@
 # @package _global_
-# NOT RUN: it needs GPUs, and has only been composed and checked.
-# The lines marked "paper" are BEACON's published settings. The others are our choices.
+# The settings of the released BEACON's scripts, on ScienceWorld or, with env=alfworld, on ALFWorld.
+# It needs GPUs, and has not been run. docs/guides/train-lm.md lists what still differs.
 defaults:
   - pretrained
-  - override /env: scienceworld # paper
+  - override /env: scienceworld
 lm:
-  model: Qwen/Qwen2.5-1.5B-Instruct # paper
-  kl: 0.01 # paper
+  model: Qwen/Qwen2.5-1.5B-Instruct
+  kl: 0.01
   reply_tokens: 512
+  eval_temperature: 0.4
   dialogue:
-    invalid_penalty: 0.1 # paper
+    template: |-
+      {task}
+
+      {history}{observation}
+
+      Admissible actions:
+      {actions}
+
+      First reason between <think> and </think>. Then give one action between <action> and </action>.
+    history: null # the whole of it
+    require_thinking: true
+    invalid_penalty: 0.1
+  trl:
+    weight_decay: 0.01 # verl's default
+    use_bias_correction_kl: false # verl's low_var_kl
+algo:
+  outcome_baseline: steps
 train:
-  groups: 16 # paper
-  group_size: 8 # paper
-  lr: 1.0e-6 # paper
-env:
-  max_parallel: null
-  kwargs:
-    max_steps: 30 # paper
-    simplifications: easy
-    verbs: null
-    max_commands: 16384
-    tasks: # all 30
-      - boil
-      - melt
-      - freeze
-      - change-the-state-of-matter-of
-      - use-thermometer
-      - measure-melting-point-known-substance
-      - measure-melting-point-unknown-substance
-      - power-component
-      - power-component-renewable-vs-nonrenewable-energy
-      - test-conductivity
-      - test-conductivity-of-unknown-substances
-      - find-living-thing
-      - find-non-living-thing
-      - find-plant
-      - find-animal
-      - grow-plant
-      - grow-fruit
-      - chemistry-mix
-      - chemistry-mix-paint-secondary-color
-      - chemistry-mix-paint-tertiary-color
-      - lifespan-longest-lived
-      - lifespan-shortest-lived
-      - lifespan-longest-lived-then-shortest-lived
-      - identify-life-stages-1
-      - identify-life-stages-2
-      - inclined-plane-determine-angle
-      - inclined-plane-friction-named-surfaces
-      - inclined-plane-friction-unnamed-surfaces
-      - mendelian-genetics-known-plant
-      - mendelian-genetics-unknown-plant
+  iterations: 200
+  groups: 16
+  group_size: 8
+  minibatches: 16 # of 240 turns if every episode runs to its limit; the scripts take 256
+  lr: 1.0e-6
+  entropy_bonus: 0.001
+eval:
+  every: 5

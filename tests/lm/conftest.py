@@ -1,14 +1,11 @@
 import itertools
 import sys
 from contextlib import closing
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent))  # for lm_support, which a subprocess imports too
-if find_spec("trl") is None:
-    collect_ignore_glob = ["test_*.py"]
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +14,7 @@ def model(tmp_path_factory):
     from lm_support import DIALOGUE, Doors
 
     from beacon_rl.train.config import WarmStartConfig
-    from beacon_rl.train.lm.episodes import Arena
+    from beacon_rl.train.lm.arena import Arena
     from beacon_rl.train.lm.tiny import TinyModel
 
     folder = tmp_path_factory.mktemp("model")

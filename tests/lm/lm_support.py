@@ -11,12 +11,15 @@ from typing import ClassVar
 import gymnasium as gym
 import numpy as np
 import pytest
+
+pytest.importorskip("trl", reason="the lm extra is not installed")
+
 import torch
 from trl import GRPOConfig
 
 from beacon_rl.credit import advantages
 from beacon_rl.integrations.trl import BeaconTrainer, Dialogue
-from beacon_rl.progress import Freshness, ToolEvent, evidence_of
+from beacon_rl.progress import Step, ToolEvent, Tracker
 
 PENALTY = 0.25
 TURNS = 4  # of a watched episode: few enough that about half are lost
@@ -126,20 +129,21 @@ def replay(sampled, tokenizer):
             replies[int(named[1]), named[2]].append((prompt, reply))
     rows, tokens = [], []
     for (task, episode), turns in replies.items():
-        env, freshness = Doors(), Freshness()
+        env, tracker = Doors(), Tracker()
         env.reset(seed=task)
         env.close()
         for step, (_, reply) in enumerate(turns):
             row = {"group": task, "episode": episode, "step": step, "state": env.observation_text()}
             said = tokenizer.decode(reply, skip_special_tokens=True).strip()
-            if said in ACTIONS:
+            if said in ACTIONS and reply[-1] == tokenizer.eos_token_id:
                 _, reward, _, _, info = env.step(ACTIONS.index(said))
-                fresh = freshness.observe(evidence_of(env.tool_event()))
-                rows.append(
-                    row | {"reward": reward, "milestone": info["milestone"], "fresh": fresh}
-                )
+                fresh = tracker.observe(Step(env.tool_event())).fresh
+                row |= {"reward": reward, "milestone": info["milestone"], "fresh": fresh}
+                rows.append(row | {"penalty": 0.0})
             else:
-                rows.append(row | {"reward": -PENALTY, "milestone": False, "fresh": False})
+                rows.append(
+                    row | {"reward": 0, "milestone": False, "fresh": False, "penalty": PENALTY}
+                )
         tokens += turns
     return {name: [row[name] for row in rows] for name in rows[0]}, tokens
 
@@ -147,7 +151,7 @@ def replay(sampled, tokenizer):
 def check_pulls(sampled, pulls, tokenizer, estimator, processes=1, **settings):
     """On its first update the loss is -sum(A * log p) / tokens, so a token's pull is A / tokens."""
     columns, tokens = replay(sampled, tokenizer)
-    assert {-PENALTY, 0.0, 10.0} == set(columns["reward"])  # invalid, plain and winning steps
+    assert {0.0, 10.0} == set(columns["reward"]) and PENALTY in columns["penalty"]
     expected = advantages(estimator, **columns, **settings)
     assert np.ptp(expected) > 1
     scale = sum(len(reply) for _, reply in tokens) / processes

@@ -1,9 +1,13 @@
+import itertools
 import shutil
 import subprocess
 import sys
 
-import lm_support  # noqa: F401  (registers Doors)
 import pytest
+
+pytest.importorskip("trl", reason="the lm extra is not installed")
+
+import lm_support  # noqa: F401  (registers Doors)
 import torch
 from safetensors.torch import load_file
 
@@ -17,6 +21,7 @@ SMALL += " warm_start.episodes=32"
 SMALL += " warm_start.lr=1e-2 train.groups=4 train.group_size=4 train.minibatches=2 train.lr=3e-3"
 SMALL += " eval.episodes=64 eval.every=4 eval.curve_episodes=4 train.checkpoint_every=4"
 SMALL += " +lm.trl.temperature=1.0 lm.dialogue.template='{observation}' train.iterations=12"
+USUAL_SHAPE = "lm.tiny.layers=2 lm.tiny.width=64"
 
 
 def train_lm(folder, *overrides):
@@ -40,6 +45,9 @@ def test_a_tiny_model_learns(run):
     assert {path.suffix for path in (run.path / "model").iterdir()}.isdisjoint({".bin", ".pt"})
     assert [line["iteration"] for line in metrics] == list(range(1, 13))
     assert [line["iteration"] for line in metrics if "eval/success" in line] == [4, 8, 12]
+    turns = [16 * line["train/length"] for line in metrics]
+    assert [line["env_steps"] for line in metrics] == list(itertools.accumulate(turns))
+    assert summary["generated_tokens"] == metrics[-1]["generated_tokens"] > 2 * sum(turns)
 
 
 def test_a_used_folder_is_left_as_it_is(run, capsys):
@@ -65,7 +73,7 @@ def test_resuming_gives_the_same_run(run, tmp_path, killed):
 
 
 def test_a_saved_model_can_be_evaluated_again(run, tmp_path):
-    again = [f"lm.model={run.path}/model", "train.iterations=0"]
+    again = [f"lm.model={run.path}/model", "train.iterations=0", *USUAL_SHAPE.split()]
     assert train_lm(tmp_path, *again) == 0
     assert LmRunFolder(tmp_path).read_summary()["return"] == run.read_summary()["return"]
 
@@ -76,7 +84,7 @@ def test_an_adapter_with_a_rival_and_other_cuts(tmp_path, capsys):
     adapter = load_file(tmp_path / "model/adapter_model.safetensors")
     assert all(weights.any() for weights in adapter.values())
     assert len(LmRunFolder(tmp_path).read_metrics()) == 1
-    assert train_lm(tmp_path / "again", f"lm.model={tmp_path}/model") == 1
+    assert train_lm(tmp_path / "again", f"lm.model={tmp_path}/model", *USUAL_SHAPE.split()) == 1
     assert "merge it into its base" in capsys.readouterr().err
 
 
@@ -90,8 +98,10 @@ def test_an_adapter_with_a_rival_and_other_cuts(tmp_path, capsys):
         ("+lm.trl.beta=0.1", "follows from lm.kl"),
         ("+lm.trl.use_vlm=true", "not a setting"),
         ("lm.dialogue.invalid_penalty=-1", "invalid_penalty"),
+        ("lm.lora.alpha=8", "need an lm.lora.rank"),
+        ("+lm.trl.max_tool_calling_iterations=2", "cannot be honoured"),
         ("lm.tiny.width=20", "multiple of 16"),
-        ("lm.model=/no/such/model", "/no/such/model"),
+        (f"lm.model=/no/such/model {USUAL_SHAPE}", "/no/such/model"),
         ("lm.model=x warm_start.competence=0.5", "only the tiny model"),
         ("env.id=CartPole-v1", "not a TextEnv"),
         ("warm_start.max_updates=1", "the warm start reached"),
@@ -111,11 +121,20 @@ def test_a_missing_extra_says_what_to_install():
     assert result.stderr.strip().endswith("run: pip install 'beacon-rl[lm]'")
 
 
-def test_the_papers_settings_compose():
-    config = load_config(["lm=paper", "device=cpu", "+lm.trl.use_vllm=true"])
-    args = trl_arguments(config)
+@pytest.mark.parametrize(
+    ("overrides", "env", "weight", "gamma"),
+    [([], "ScienceWorld", 1, 0.95), (["env=alfworld"], "ALFWorld", 10, 0.9)],
+)
+def test_the_papers_settings_compose(overrides, env, weight, gamma):
+    config = load_config(["lm=paper", "device=cpu", "+lm.trl.use_vllm=true", *overrides])
+    args, dialogue = trl_arguments(config), config.lm.dialogue
     assert config.lm.model == "Qwen/Qwen2.5-1.5B-Instruct"
-    assert (config.env.id, config.env.kwargs["max_steps"]) == ("beacon/ScienceWorld-v0", 30)
+    assert (config.env.id, config.env.kwargs["max_steps"]) == (f"beacon/{env}-v0", 30)
+    assert ("tasks" in config.env.kwargs) == (env == "ScienceWorld")
+    assert (config.algo.weight, config.algo.gamma) == (weight, gamma)
+    assert (dialogue.history, dialogue.require_thinking) == (None, True)
+    assert (config.algo.outcome_baseline, args.entropy_coef) == ("steps", 0.001)
+    assert config.lm.eval_temperature == 0.4
     assert (config.algo.name, config.lm.dialogue.invalid_penalty) == ("beacon", 0.1)
     assert (args.generation_batch_size, args.num_generations) == (16 * 8, 8)
     assert (args.learning_rate, args.beta, args.use_vllm) == (1e-6, 0.01, True)

@@ -5,7 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+
+pytest.importorskip("trl", reason="the lm extra is not installed")
+
 from lm_support import check_pulls
+from tool_support import check_gradient
 from transformers import AutoTokenizer
 
 from beacon_rl.train.lm.run import LmRunFolder
@@ -49,6 +53,15 @@ def test_a_group_split_between_two_processes_gets_the_advantages_of_the_whole(mo
     assert sorted(map(sorted, ranks.values())) == [["0"], ["0", "1"], ["1"]]
     assert len(first["pulls"]) == len(second["pulls"])
     assert first["weights"] == second["weights"]
+
+
+def test_the_drop_in_trainer_gives_a_split_group_the_advantages_of_the_whole(launched):
+    spans, pulls = (
+        {int(n): values for record in launched[1] for n, values in record["tools"][key].items()}
+        for key in ("spans", "pulls")
+    )
+    assert [sorted(record["tools"]["pulls"]) for record in launched[1]] == [[*"012"], [*"345"]]
+    check_gradient(spans, pulls, size=2, processes=2)
 
 
 def test_two_processes_write_one_run_though_one_has_no_task_to_evaluate(launched):

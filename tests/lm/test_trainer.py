@@ -4,6 +4,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+
+pytest.importorskip("trl", reason="the lm extra is not installed")
+
 import torch
 from lm_support import DIALOGUE, TURNS, Doors, Watched, arguments, check_pulls
 from peft import LoraConfig
@@ -57,8 +60,8 @@ def test_padding_does_not_change_the_policy_of_a_model_with_absolute_positions(m
     config = GPT2Config(vocab_size=len(tokenizer), n_layer=1, n_embd=16, n_head=1, n_positions=64)
     args = arguments(tmp_path, disable_dropout=True)
     trainer = Watched(GPT2LMHeadModel(config), args, processing_class=tokenizer)
-    trainer.train()  # with no chat template, and with no reply that can be parsed
-    assert trainer.state.log_history[0]["invalid"] == 1
+    with pytest.raises(InputError, match="no reply was valid in 1 batch"):
+        trainer.train()  # with no chat template
 
     def score(padding):
         ids = torch.tensor([[0] * padding + [10, 11, 12, 13]])
@@ -126,6 +129,58 @@ def test_a_prompt_too_long_for_the_model_is_refused_and_environments_are_closed(
 def test_bad_credit_is_refused_before_a_model_is_loaded(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         BeaconTrainer(str(tmp_path / "absent"), Doors, arguments(tmp_path), **changes)
+
+
+@pytest.mark.parametrize(
+    "name", ["tools", "environment_factory", "rollout_func", "reward_funcs", "train_dataset"]
+)
+def test_an_argument_that_would_be_ignored_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match=f"cannot use {name}"):
+        BeaconTrainer("absent", Doors, arguments(tmp_path), **{name: [print]})
+
+
+def scripted(trainer, text):
+    """Make every reply `text`, and return the temperatures at which they are asked for."""
+    ids, temperatures = trainer.processing_class(text)["input_ids"], []
+
+    def generate(prompts, *_):
+        temperatures.append(trainer.generation_config.temperature)
+        return [ids] * len(prompts), None, None
+
+    trainer._generate_single_turn = generate
+    return temperatures
+
+
+@pytest.mark.parametrize("special", [False, True])
+def test_thinking_that_the_template_opened_is_not_an_action(model, tmp_path, special):
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    tokenizer.chat_template += "{{ '<think>\\n' if add_generation_prompt }}"
+    tokenizer.add_tokens(["<think>", "</think>"], special_tokens=special)
+    trainer = Watched(model, arguments(tmp_path), processing_class=tokenizer, eval_episodes=1)
+    for reply, invalid in [
+        ("wait\nor perhaps <action>wait</action> would", 1),
+        ("wait<end>", 1),
+        ("hmm</think>wait<end>", 0),
+    ]:
+        scripted(trainer, reply)
+        assert trainer.evaluate()["eval_invalid"] == invalid
+
+
+def test_a_run_with_no_valid_reply_stops_early_and_shows_one(model, tmp_path):
+    trainer = Watched(model, arguments(tmp_path, max_steps=50, gradient_accumulation_steps=1))
+    scripted(trainer, "open the")
+    with pytest.raises(InputError, match=r"3 batch.*ran out of tokens: 'open the'"):
+        trainer.train()
+    assert trainer.state.global_step == 2
+
+
+def test_evaluation_has_its_own_temperature(model, tmp_path):
+    args = arguments(tmp_path, temperature=0.9)
+    trainer = Watched(model, args, eval_temperature=0.4, eval_episodes=1)
+    temperatures = scripted(trainer, "wait<end>")
+    trainer.evaluate()
+    trainer.train()
+    assert temperatures == [0.4] * TURNS + [0.9] * TURNS
 
 
 def test_earlier_checkpoints_are_not_written_over(model, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 from lm_support import Watched, arguments
+from tool_support import VERIFIERS, scripted
 
 from beacon_rl.cli import main
 
@@ -19,6 +20,10 @@ trainer = Watched(model, arguments(f"{folder}/watched", per_device_train_batch_s
 trainer.train()
 record = {"sampled": list(trainer.sampled), "pulls": trainer.pulls}
 record["weights"] = sum(each.double().abs().sum().item() for each in trainer.model.parameters())
+sizes = {"num_generations": 2, "per_device_train_batch_size": 1, "per_device_eval_batch_size": 1}
+with_tools = scripted(f"{folder}/tools", config=sizes, milestones=VERIFIERS)
+with_tools.train()
+record["tools"] = {"spans": with_tools.spans, "pulls": with_tools.pulls}
 record["status"] = main(["train-lm", *overrides])
 Path(folder, f"{rank}.json").write_text(json.dumps(record))
 torch.distributed.destroy_process_group()

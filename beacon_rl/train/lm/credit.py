@@ -7,14 +7,11 @@ import numpy as np
 
 from beacon_rl.credit import ESTIMATORS, advantages
 from beacon_rl.credit.api import Estimator
-from beacon_rl.credit.steps import Floats
+from beacon_rl.credit.steps import Floats, Steps
 from beacon_rl.errors import InputError
-from beacon_rl.train.credit import as_steps
-from beacon_rl.train.lm.episodes import Episode
+from beacon_rl.train.lm.arena import Played
 from beacon_rl.train.metrics import credit_metrics, outcome_metrics
 from beacon_rl.train.rollout import Episodes
-
-_COLUMNS = ("group", "episode", "step", "milestone", "reward", "state", "fresh")
 
 
 def refuse_critic(estimator: object) -> None:
@@ -26,46 +23,59 @@ def refuse_critic(estimator: object) -> None:
 
 
 class Credit:
-    def __init__(self, estimator: str | Estimator, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, estimator: str | Estimator, settings: Mapping[str, Any], invalid_penalty: float
+    ) -> None:
         refuse_critic(estimator)
-        self._estimator, self._settings = estimator, dict(settings)
-        self._advantages([])  # a bad name or setting is refused before a model is loaded
+        self._estimator, self._settings, self._penalty = estimator, dict(settings), invalid_penalty
+        self._advantages([], 1)  # a bad name or setting is refused before a model is loaded
 
-    def assign(
-        self, episodes: Sequence[Episode], group_size: int
-    ) -> tuple[Floats, dict[str, float]]:
+    def assign(self, batch: Sequence[Played], group_size: int) -> tuple[Floats, dict[str, float]]:
         """Each run of `group_size` episodes is a group. The advantages are in the turns' order."""
-        rows = [
-            (index // group_size, index, step, turn.milestone, turn.reward, turn.state, turn.fresh)
-            for index, episode in enumerate(episodes)
-            for step, turn in enumerate(episode.turns)
-        ]
-        result = self._advantages(rows)
+        result = self._advantages(batch, group_size)
         if not np.isfinite(result).all():
             raise InputError("the estimator must return one finite number a step")
-        arrays = _as_arrays(episodes)
-        steps = as_steps(arrays, group_size, with_state=False)
-        return result, outcomes(episodes) | credit_metrics(arrays, steps, result)
+        arrays = _as_arrays(batch)
+        groups = np.arange(len(batch)) // group_size
+        steps = Steps(arrays.length, groups, arrays.steps["milestone"], arrays.steps["reward"])
+        return result, outcomes(batch) | credit_metrics(arrays, steps, result)
 
-    def _advantages(self, rows: Sequence[tuple[Any, ...]]) -> Floats:
-        columns: dict[str, Any] = {key: [row[i] for row in rows] for i, key in enumerate(_COLUMNS)}
-        return np.asarray(advantages(self._estimator, **columns, **self._settings))
+    def _advantages(self, batch: Sequence[Played], group_size: int) -> Floats:
+        steps = [step for played in batch for step in played.episode.steps]
+        progress = [each for played in batch for each in played.progress]
+        episode = np.repeat(np.arange(len(batch)), [len(played.progress) for played in batch])
+        result = advantages(
+            self._estimator,
+            group=episode // group_size,
+            episode=episode,
+            step=[number for played in batch for number in range(len(played.progress))],
+            milestone=[bool(each.milestones) for each in progress],
+            reward=[step.reward for step in steps],
+            state=[step.state for step in steps],
+            fresh=[each.fresh for each in progress],
+            penalty=[0.0 if step.answered else self._penalty for step in steps],
+            **self._settings,
+        )
+        return np.asarray(result)
 
 
-def outcomes(episodes: Sequence[Episode]) -> dict[str, float]:
-    turns = [turn for episode in episodes for turn in episode.turns]
-    return outcome_metrics(_as_arrays(episodes)) | {
-        "invalid": sum(not turn.valid for turn in turns) / len(turns),
-        "reply_tokens": sum(len(turn.reply.ids) for turn in turns) / len(turns),
+def outcomes(batch: Sequence[Played]) -> dict[str, float]:
+    replies = [reply for played in batch for reply in played.replies]
+    return outcome_metrics(_as_arrays(batch)) | {
+        "invalid": sum(played.valid.count(False) for played in batch) / len(replies),
+        "reply_tokens": sum(len(reply.ids) for reply in replies) / len(replies),
     }
 
 
-def _as_arrays(episodes: Sequence[Episode]) -> Episodes:
-    turns = [turn for episode in episodes for turn in episode.turns]
+def _as_arrays(batch: Sequence[Played]) -> Episodes:
+    columns = {
+        "milestone": [bool(each.milestones) for played in batch for each in played.progress],
+        "reward": [step.reward for played in batch for step in played.episode.steps],
+    }
     return Episodes(
-        {name: np.array([getattr(t, name) for t in turns]) for name in ("milestone", "reward")},
-        length=np.array([len(episode.turns) for episode in episodes]),
-        success=np.array([episode.success for episode in episodes]),
-        truncated=np.array([not episode.terminated for episode in episodes]),
+        {name: np.array(values) for name, values in columns.items()},
+        length=np.array([len(played.progress) for played in batch]),
+        success=np.array([played.episode.success for played in batch]),
+        truncated=np.array([played.ending != "terminated" for played in batch]),
         final_observation=np.empty(0),
     )

@@ -1,7 +1,7 @@
 """The text of one turn: the prompt for a state, and the action that a reply names."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from beacon_rl.errors import InputError
@@ -15,48 +15,100 @@ Admissible actions:
 
 Reply with one admissible action between <action> and </action>."""
 
+_WITHOUT_A_LIST = "{task}\n\n{observation}\n\nReply with one action between <action> and </action>."
+
 
 @dataclass
 class Dialogue:
+    """What the model is shown at each turn, and how its reply is read.
+
+    Attributes:
+        template: The prompt. It may name `{task}`, `{history}`, `{observation}` and `{actions}`.
+            Without `{history}`, any earlier turns come just before the observation.
+        listed_actions: A longer list of actions is cut to examples of each verb.
+        invalid_penalty: What a malformed reply costs. It is taken off that turn's advantage alone.
+        max_turns: The most turns in an episode, valid or not. None is the environment's limit.
+        history: How many earlier observations and actions the model sees. None is all of them.
+        require_thinking: A reply is malformed unless it has `<think>` and `<action>` blocks.
+    """
+
     template: str = TEMPLATE
-    listed_actions: int = 100  # a longer list is cut to examples of each verb
-    invalid_penalty: float = 0.1  # taken from the reward of a turn that names no action
-    max_turns: int | None = None  # valid or not; None: the environment's step limit
+    listed_actions: int = 100
+    invalid_penalty: float = 0.1
+    max_turns: int | None = None
+    history: int | None = 0
+    require_thinking: bool = False
 
     def __post_init__(self) -> None:
         try:
-            self.template.format(task="", observation="", actions="")
+            self.template.format(task="", history="", observation="", actions="")
         except (LookupError, ValueError, AttributeError) as error:
             raise InputError(
-                "the template may name {task}, {observation} and {actions}, and needs other "
-                f"braces doubled ({error!r})"
+                "the template may name {task}, {history}, {observation} and {actions}, and needs "
+                f"other braces doubled ({error!r})"
             ) from None
         if not 0 <= self.invalid_penalty < float("inf"):
             raise InputError(f"invalid_penalty must be 0 or more, not {self.invalid_penalty}")
         if self.listed_actions < 1 or (self.max_turns is not None and self.max_turns < 1):
             raise InputError("listed_actions and max_turns must be at least 1")
+        if self.history is not None and self.history < 0:
+            raise InputError(f"history must be 0 or more, or null for all, not {self.history}")
+        has_place = "{history}" in self.template or "{observation}" in self.template
+        if self.history != 0 and not has_place:
+            raise InputError("history needs {history} or {observation} in the template")
+        if self.require_thinking and self.template == TEMPLATE:
+            raise InputError("require_thinking needs a template that asks for <think> and </think>")
 
-    def prompt(self, task: str, observation: str, actions: Mapping[str, int]) -> str:
+    def prompt(
+        self,
+        task: str,
+        observation: str,
+        actions: Mapping[str, int],
+        earlier: Sequence[tuple[str, str]] = (),
+    ) -> str:
+        """The text of one turn. `earlier` holds each earlier observation and its action."""
         listed = list(actions)
         if (left_out := len(listed) - self.listed_actions) > 0:
             listed = _examples(listed, self.listed_actions)
             listed.append(f"(and {left_out} more of these forms)")
-        return self.template.format(task=task, observation=observation, actions="\n".join(listed))
+        first = 0 if self.history is None else max(len(earlier) - self.history, 0)
+        history = "".join(f"{seen}\n> {action}\n\n" for seen, action in earlier[first:])
+        template = _WITHOUT_A_LIST if self.template == TEMPLATE and not listed else self.template
+        if "{history}" not in template:
+            template = template.replace("{observation}", "{history}{observation}", 1)
+        return template.format(
+            task=task, history=history, observation=observation, actions="\n".join(listed)
+        )
+
+    def read(self, reply: str, cut_off: bool = False) -> str | None:
+        """The text in the reply's last `<action>` tag, or else its first line, after any thinking.
+
+        Args:
+            reply: What the model wrote, beginning with `<think>` if the prompt opened that.
+            cut_off: The reply ran out of tokens, so an action counts only if its end is marked.
+
+        Returns:
+            None if the reply is malformed.
+        """
+        _, thought, answer = reply.rpartition("</think>")
+        _, opened, answer_proper = answer.rpartition("<action>")
+        named, closed, _ = answer_proper.partition("</action>")
+        if "<think>" in answer or (self.require_thinking and not (thought and opened and closed)):
+            return None
+        if not closed:
+            named, closed, _ = named.lstrip().partition("\n")
+        return None if cut_off and not closed else named.strip() or None
 
 
-def parse_reply(reply: str, actions: Mapping[str, int]) -> int | None:
-    """The action in the reply's last <action> tag or else on its first line, after any thinking.
+def find_action(named: str, actions: Mapping[str, int]) -> str | None:
+    """The listed action that is meant, if any.
 
     Case, spacing and wrapping punctuation are forgiven unless they tell two actions apart.
     """
-    answer = reply.rpartition("</think>")[2]
-    if "<think>" in answer:  # it ran out of tokens while thinking
-        return None
-    named = answer.rpartition("<action>")[2].partition("</action>")[0].strip()
     if named in actions:
-        return actions[named]
-    wanted = _plain(named.partition("\n")[0])
-    matches = [index for text, index in actions.items() if _plain(text) == wanted]
+        return named
+    wanted = _plain(named)
+    matches = [text for text in actions if _plain(text) == wanted]
     return matches[0] if len(matches) == 1 else None
 
 

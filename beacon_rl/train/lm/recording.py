@@ -1,6 +1,6 @@
 """Callbacks that keep a run's records, in the form that `beacon-rl train` gives them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tqdm import tqdm
@@ -17,6 +17,14 @@ def with_prefix(logs: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     """The results whose names begin with `prefix`, without it."""
     named = {key.removeprefix(prefix): logs[key] for key in logs if key.startswith(prefix)}
     return {name: value for name, value in named.items() if name not in _NOT_RESULTS}
+
+
+def totals(lines: Sequence[Mapping[str, Any]], config: LmConfig) -> dict[str, int]:
+    """The turns played, and the tokens generated, in these iterations of training."""
+    episodes = config.train.groups * config.train.group_size
+    turns = [round(line["train/length"] * episodes) for line in lines]
+    tokens = [round(n * line["train/reply_tokens"]) for n, line in zip(turns, lines, strict=True)]
+    return {"env_steps": sum(turns), "generated_tokens": sum(tokens)}
 
 
 class EvaluateAtStart(TrainerCallback):
@@ -42,6 +50,7 @@ class Recorder(TrainerCallback):
     ) -> None:
         self._config, self._folder, self._track, self._show = config, folder, track, show
         self._line: dict[str, Any] = {}
+        self._lines = folder.read_metrics()
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         done = state.global_step // self._config.updates
@@ -58,6 +67,8 @@ class Recorder(TrainerCallback):
         if self._line:
             line = self._line | {f"eval/{k}": v for k, v in with_prefix(logs, "eval_").items()}
             self._line = {}
+            self._lines.append(line)
+            line |= totals(self._lines, self._config)
             self._folder.log(line)
             self._track(line)
             status = f"success {line['train/success']:.0%}, invalid {line['train/invalid']:.0%}"

@@ -18,10 +18,11 @@ from beacon_rl.credit.steps import Floats, Steps
 from beacon_rl.errors import InputError
 from beacon_rl.train.credit import as_told, load_estimator
 from beacon_rl.train.environments import make_env
+from beacon_rl.train.lm.arena import Arena
 from beacon_rl.train.lm.arguments import peft_config, trl_arguments
 from beacon_rl.train.lm.config import LmConfig
-from beacon_rl.train.lm.episodes import Arena
-from beacon_rl.train.lm.recording import EvaluateAtStart, Recorder, with_prefix
+from beacon_rl.train.lm.recording import EvaluateAtStart, Recorder, totals, with_prefix
+from beacon_rl.train.lm.refusals import refuse_idle_keys, refuse_unusable
 from beacon_rl.train.lm.trainer import BeaconTrainer, unseen_tasks
 from beacon_rl.train.run import new_run_dir
 from beacon_rl.train.run_folder import FORMAT, RunFolder
@@ -44,7 +45,9 @@ class LmRunFolder(RunFolder):
 
 def train(config: LmConfig, *, show: bool = False) -> LmRunFolder | None:
     """Train to `train.iterations` and evaluate. All but the first process return None."""
+    refuse_idle_keys(config)
     args = trl_arguments(config)
+    refuse_unusable(args, {})  # before a tiny model is built
     leads = args.process_index == 0
     run_dir = broadcast_object_list([config.run_dir or new_run_dir(config)])[0]
     config, folder = replace(config, run_dir=run_dir), LmRunFolder(run_dir)
@@ -76,6 +79,7 @@ def train(config: LmConfig, *, show: bool = False) -> LmRunFolder | None:
             **with_prefix(final, "final_"),
             "episodes": len(tasks),
             "iterations": config.train.iterations,
+            **totals(folder.read_metrics(), config),
             "start": with_prefix(trainer.state.log_history[0], "start_"),
         }
         folder.write_json(folder.summary_file.name, summary)  # last: it marks the run as finished
@@ -113,6 +117,7 @@ def _trainer(config: LmConfig, model: str, args: Any) -> BeaconTrainer:
             dialogue=config.lm.dialogue,
             make_eval_env=partial(make_env, config.env, evaluation=True),
             eval_episodes=config.eval.curve_episodes,
+            eval_temperature=config.lm.eval_temperature,
             max_parallel=config.env.max_parallel,
             peft_config=peft_config(config.lm.lora),
         )

@@ -15,7 +15,7 @@ from trl.trainer.utils import pad
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_rl.errors import InputError
 from beacon_rl.train.config import WarmStartConfig, require
-from beacon_rl.train.lm.episodes import Arena, Game, Reply
+from beacon_rl.train.lm.arena import Arena, Game, Reply
 
 Example = tuple[str, str]  # a prompt, and the expert's reply
 
@@ -70,11 +70,13 @@ def _demonstrations(
     examples: list[Example] = []
 
     def demonstrate(game: Game) -> Reply:
-        if not game.env.has_wrapper_attr("expert_action"):
+        if not game.view.has("expert_action"):
             raise InputError("the tiny model needs an environment with `expert_action`")
-        best = game.call("action_texts")[game.call("expert_action")]
+        best = game.view.call("expert_action")
+        if not isinstance(best, str):
+            best = game.view.call("action_texts")[best]
         examples.append((game.prompt, best))
-        detour = rng.random() < warm_start.noise
+        detour = rng.random() < warm_start.noise and game.actions
         return Reply(game.prompt, str(rng.choice(list(game.actions))) if detour else best)
 
     tasks = rng.integers(FIRST_EVALUATION_SEED, size=warm_start.episodes).tolist()

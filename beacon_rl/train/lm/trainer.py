@@ -3,8 +3,8 @@
 import inspect
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,16 @@ from trl.trainer.grpo_trainer import GRPOTrainer
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_rl.credit.api import Estimator
 from beacon_rl.errors import InputError
+from beacon_rl.train.lm.arena import Arena, Game, Played, Reply
 from beacon_rl.train.lm.credit import Credit, outcomes
 from beacon_rl.train.lm.dialogue import Dialogue
-from beacon_rl.train.lm.episodes import Arena, Env, Episode, Game, Reply
+from beacon_rl.train.lm.refusals import refuse_unusable
+from beacon_rl.train.lm.text_env import Env
 
 # TRL's figures for these would be means over turns, padding included.
 _TURN_REWARD_METRICS = ("reward", "frac_reward_zero_std")
+_THINKING_TAGS = ("<think>", "</think>")
+_BATCHES_WITHOUT_A_VALID_REPLY = 3
 
 
 def turn_reward(reward: list[float], **_: Any) -> list[float]:
@@ -45,11 +49,13 @@ class BeaconTrainer(GRPOTrainer):
         args: TRL's config, with `max_steps` set.
         estimator: A name in `beacon_rl.credit.ESTIMATORS`, or a function like them.
         credit: Further arguments of `beacon_rl.credit.advantages`, such as `gamma`.
-        dialogue: The prompt, the penalty for an invalid reply and the limit on turns.
+        dialogue: The prompt and its history, the penalty for a malformed reply, the turn limit.
         make_eval_env: Makes an environment for evaluation, if that is another.
         eval_episodes: How many unseen tasks `evaluate` plays.
+        eval_temperature: The temperature of evaluation, if it is not that of training.
         max_parallel: The most episodes in play at once in a process.
         **kwargs: For `GRPOTrainer`: `peft_config`, `processing_class`, `callbacks` and so on.
+            Those that bring other prompts, tools or rewards are refused; see `BeaconGRPOTrainer`.
     """
 
     # The base classes type these too loosely to use.
@@ -70,15 +76,15 @@ class BeaconTrainer(GRPOTrainer):
         dialogue: Dialogue | None = None,
         make_eval_env: Callable[[], Env] | None = None,
         eval_episodes: int = 128,
+        eval_temperature: float | None = None,
         max_parallel: int | None = None,
         **kwargs: Any,
     ) -> None:
-        if args.max_steps <= 0:
-            raise InputError("set max_steps: tasks are drawn as needed, so there are no epochs")
-        if args.parallelism_config is not None and args.parallelism_config.tp_enabled:
-            raise InputError("tensor-parallel training is not supported; use DeepSpeed or FSDP")
-        self._credit = Credit(estimator, credit or {})
+        refuse_unusable(args, kwargs)
+        if eval_temperature is not None and not eval_temperature > 0:
+            raise InputError(f"eval_temperature must be above 0, not {eval_temperature}")
         dialogue = dialogue or Dialogue()
+        self._credit = Credit(estimator, credit or {}, dialogue.invalid_penalty)
         self._arena = Arena(make_env, dialogue, max_parallel)
         self._eval_arena = Arena(make_eval_env or make_env, dialogue, max_parallel)
         self._eval_arena.check()
@@ -105,6 +111,17 @@ class BeaconTrainer(GRPOTrainer):
             **kwargs,
         )
         self._rows: list[tuple[Reply, bool]] = []  # the reply, and whether it counts
+        self._invalid_batches: int | None = 0  # None once a reply has been valid
+        self._eval_temperature = eval_temperature
+        special = self._tokenizer.added_tokens_decoder
+        self._unspoken = {
+            id_
+            for id_, token in special.items()
+            if token.special and token.content not in _THINKING_TAGS
+        }
+        self._template_opens_thinking = _opens_thinking(
+            self._tokenizer.decode(self._tokenize_prompts([self._ask(".")])[0][0])
+        )
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Earlier checkpoints are written over only with `resume_from_checkpoint=False`."""
@@ -127,6 +144,7 @@ class BeaconTrainer(GRPOTrainer):
         self.model.eval()
         with (
             closing(self._eval_arena),
+            self._sampling_at(self._eval_temperature),
             torch.random.fork_rng(
                 [] if device.type == "cpu" else [device], device_type=device.type
             ),
@@ -145,7 +163,12 @@ class BeaconTrainer(GRPOTrainer):
         """Play this process's episodes, give credit over all, and take an equal share of turns."""
         episodes = self._play(self._arena, [row["task"] for row in inputs])
         advantages, figures = self._credit.assign(episodes, self.num_generations)
-        turns = [turn for episode in episodes for turn in episode.turns]
+        self._stop_if_never_valid(episodes)
+        turns = [
+            (reply, step.reward)
+            for played in episodes
+            for reply, step in zip(played.replies, played.episode.steps, strict=True)
+        ]
 
         # Processes must make equally many passes, and TRL's reward code needs whole groups.
         processes = self.accelerator.num_processes
@@ -155,9 +178,9 @@ class BeaconTrainer(GRPOTrainer):
         share = len(turns) // processes
         mine = range(len(turns))[self.accelerator.process_index * share :][:share]
 
-        self._rows = [(turns[row].reply, row >= padding) for row in mine]
+        self._rows = [(turns[row][0], row >= padding) for row in mine]
         rows: list[dict[str, Any]] = [
-            {"prompt": turns[row].reply.prompt, "reward": turns[row].reward} for row in mine
+            {"prompt": turns[row][0].prompt, "reward": turns[row][1]} for row in mine
         ]
         batch = super()._generate_and_score_completions(rows)
         batch["advantages"] = batch["advantages"].new_tensor(advantages[mine])
@@ -205,7 +228,7 @@ class BeaconTrainer(GRPOTrainer):
         """Forward passes that a process makes over one batch of episodes."""
         return int(self.args.steps_per_generation)
 
-    def _play(self, arena: Arena, tasks: Sequence[int]) -> list[Episode]:
+    def _play(self, arena: Arena, tasks: Sequence[int]) -> list[Played]:
         """The episodes of all processes, in the order of their ranks."""
         episodes = arena.play(tasks, self._reply)
         if self.use_vllm:
@@ -220,12 +243,51 @@ class BeaconTrainer(GRPOTrainer):
         prompt_ids, _ = self._tokenize_prompts([self._ask(text) for text in prompts or ["."]])
         self._check_length(max(map(len, prompt_ids)))
         ids, logprobs, candidates = self._generate_single_turn(prompt_ids, None, 1)
-        texts = self._tokenizer.batch_decode(
-            ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
-        )
-        absent = [None] * len(ids)
-        columns = prompts, texts, prompt_ids, ids, logprobs or absent, candidates or absent
-        return [Reply(*fields) for fields in zip(*columns, strict=False)]
+        replies = []
+        for row, prompt in enumerate(prompts):
+            spoken = [token for token in ids[row] if token not in self._unspoken]
+            text = self._tokenizer.decode(spoken, clean_up_tokenization_spaces=False)
+            if self._template_opens_thinking or prompt.rstrip().endswith("<think>"):
+                text = f"<think>{text}"
+            sampled = logprobs and logprobs[row], candidates and candidates[row]
+            cut_off = ids[row][-1] not in self.eos_token_ids
+            replies.append(Reply(prompt, text, prompt_ids[row], ids[row], *sampled, cut_off))
+        return replies
+
+    @contextmanager
+    def _sampling_at(self, temperature: float | None) -> Iterator[None]:
+        def sample_at(value: float) -> None:
+            if self.use_vllm:
+                self.vllm_generation.temperature = value
+            else:
+                self.generation_config.temperature = self.generation_kwargs["temperature"] = value
+
+        if temperature is None:
+            yield
+            return
+        usual = (self.args.generation_kwargs or {}).get("temperature", self.temperature)
+        sample_at(temperature)
+        try:
+            yield
+        finally:
+            sample_at(usual)
+
+    def _stop_if_never_valid(self, batch: Sequence[Played]) -> None:
+        if self._invalid_batches is None:
+            return
+        before_resuming = any(line.get("invalid", 1) < 1 for line in self.state.log_history)
+        if before_resuming or any(True in played.valid for played in batch):
+            self._invalid_batches = None
+            return
+        self._invalid_batches += 1
+        if self._invalid_batches >= min(_BATCHES_WITHOUT_A_VALID_REPLY, _batches(self.args)):
+            reply = batch[0].replies[0]
+            why = "ran out of tokens" if reply.cut_off else "was whole"
+            raise InputError(
+                f"no reply was valid in {self._invalid_batches} batch(es) of episodes, so there is "
+                f"nothing to learn from. The first reply {why}: {reply.text[:200]!r}. Check the "
+                "prompt's template and the length allowed for a reply, or use a stronger model"
+            )
 
     def _ask(self, text: str) -> Any:
         return [{"role": "user", "content": text}] if self._chats else f"{text}\n"
@@ -235,7 +297,8 @@ class BeaconTrainer(GRPOTrainer):
         if context is not None and prompt + (self.max_completion_length or 1) > context:
             raise InputError(
                 f"a prompt of {prompt} tokens and a reply of {self.max_completion_length} do not "
-                f"fit the model's {context}; list fewer actions, or allow shorter replies"
+                f"fit the model's {context}; show less history or fewer actions, or allow "
+                "shorter replies"
             )
 
 
@@ -246,11 +309,19 @@ def unseen_tasks(count: int) -> Dataset:
     return Dataset.from_dict({"task": FIRST_EVALUATION_SEED + np.arange(count)})
 
 
+def _opens_thinking(prompt: str) -> bool:
+    return prompt.rfind("<think>") > prompt.rfind("</think>")
+
+
+def _batches(args: Any) -> int:
+    """How many batches of episodes the run plays."""
+    passes = args.max_steps * args.gradient_accumulation_steps
+    return int(-(-passes // (args.steps_per_generation * args.num_iterations)))
+
+
 def _training_tasks(args: Any) -> list[int]:
     """A new task for every group of the run."""
-    passes = args.max_steps * args.gradient_accumulation_steps
-    batches = math.ceil(passes / (args.steps_per_generation * args.num_iterations))
-    count = batches * args.generation_batch_size // args.num_generations
+    count = _batches(args) * args.generation_batch_size // args.num_generations
     return list(np.random.default_rng(args.seed).integers(FIRST_EVALUATION_SEED, size=count))
 
 

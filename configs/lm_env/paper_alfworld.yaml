@@ -1,0 +1,11 @@
+# @package _global_
+# As the released run_alfworld.sh.
+algo:
+  weight: 10.0
+  gamma: 0.9
+eval:
+  episodes: 140 # all of valid_seen; the released script draws 128 games
+  curve_episodes: 140
+env:
+  kwargs:
+    max_steps: 30

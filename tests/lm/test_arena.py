@@ -1,0 +1,221 @@
+import shutil
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+pytest.importorskip("trl", reason="the lm extra is not installed")
+
+import gymnasium as gym
+from lm_support import Doors
+
+from beacon_rl.errors import InputError
+from beacon_rl.train.environments import make_env
+from beacon_rl.train.lm.arena import Arena, Reply
+from beacon_rl.train.lm.config import load_config
+from beacon_rl.train.lm.credit import Credit
+from beacon_rl.train.lm.dialogue import Dialogue, find_action
+
+ACTIONS = {"go north": 0, "take Key": 3, "take key": 4, "read $1": 7}
+
+
+@pytest.mark.parametrize(
+    ("reply", "action"),
+    [
+        ("go north", 0),
+        ("  `Go   North`.\nBecause it is dark here.", 0),
+        ("Action: go north", 0),
+        ("I might <action>take key</action>, no: <action>\nread $1\n</action> then", 7),
+        ("<action>go north", 0),
+        ("<think><action>take key</action></think>\ngo north", 0),
+        ("take Key", 3),
+        ("TAKE KEY", None),
+        ("<think>perhaps <action>go north</action> or", None),
+        ("do not go north", None),
+        ("<action></action>", None),
+        ("", None),
+        ("\x00\ufffd{0}", None),
+    ],
+)
+def test_parsing(reply, action):
+    assert ACTIONS.get(find_action(Dialogue().read(reply) or "", ACTIONS)) == action
+
+
+@pytest.mark.parametrize(
+    ("reply", "named"),
+    [
+        ("go to shelf 1", None),  # perhaps the start of shelf 12
+        ("<action>go to shelf 1", None),
+        ("<action>ls\npwd</action> and so", "ls\npwd"),
+        ("go to shelf 1\nbecause", "go to shelf 1"),
+    ],
+)
+def test_a_reply_that_ran_out_of_tokens_counts_only_if_its_action_is_whole(reply, named):
+    assert Dialogue().read(reply, cut_off=True) == named
+
+
+def test_thinking_can_be_required():
+    read = Dialogue("{observation}", require_thinking=True).read
+    assert read("<think>so</think> <action>go</action>") == "go"
+    assert read("<action>go</action>") is read("<think>so</think> go") is None
+
+
+def test_a_long_list_shows_every_verb_and_text_stays_text():
+    actions = {
+        text: i for i, text in enumerate([*(f"move {i}" for i in range(50)), "wait", "go x"])
+    }
+    prompt = Dialogue("{task}|{observation}|{actions}", listed_actions=4).prompt(
+        "{a}", "{", actions
+    )
+    assert prompt == "{a}|{|go x\nmove 0\nmove 1\nwait\n(and 48 more of these forms)"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"template": "{state}"},
+        {"template": "{"},
+        {"invalid_penalty": -1},
+        {"invalid_penalty": float("nan")},
+        {"max_turns": 0},
+        {"history": -1},
+        {"history": 2, "template": "{task}"},
+        {"require_thinking": True},
+    ],
+)
+def test_bad_dialogues_are_refused(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        Dialogue(**settings)
+
+
+def play(make, say, tasks=(0,), dialogue=None, **kwargs):
+    with closing(Arena(make, dialogue or Dialogue(), **kwargs)) as arena:
+        return arena.play(tasks, lambda games: [Reply(g.prompt, say(g)) for g in games] or None)
+
+
+def expert(game):
+    return f"<action>{game.view.call('action_texts')[game.view.call('expert_action')]}</action>"
+
+
+def saying(*replies):
+    return lambda game: replies[len(game.steps)]
+
+
+class Safe(gym.Env):
+    """Free text, and no method of ours."""
+
+    observation_space = action_space = gym.spaces.Text(100)
+    max_steps = 4
+
+    def reset(self, *, seed=None, options=None):
+        return "the code is 7", {}
+
+    def step(self, action):
+        won = action == "Type 7"
+        info = {"milestone": won, "is_valid": action.startswith("Type")}
+        return f"you tried {action}", float(won), won, False, info
+
+
+def test_free_text_goes_to_the_environment_which_says_what_is_valid():
+    (played,) = play(Safe, saying("", "dance", "<action>Type 3</action>", "Type 7"))
+    assert played.episode.success
+    assert played.valid == [False, False, True, True]
+    assert [step.answered for step in played.episode.steps] == [False, True, True, True]
+    assert played.episode.steps[1].event.result == "you tried dance"
+    assert "dmissible" not in played.replies[0].prompt
+
+
+@pytest.mark.parametrize(
+    ("history", "earlier"),
+    [
+        (0, ""),
+        (1, "you tried a\n> (no valid action)\n\n"),
+        (None, "the code is 7\n> a\n\nyou tried a\n> (no valid action)\n\n"),
+        (9, "the code is 7\n> a\n\nyou tried a\n> (no valid action)\n\n"),
+    ],
+)
+def test_history(history, earlier):
+    dialogue = Dialogue("|{observation}", history=history)
+    (played,) = play(Safe, saying("a", "", "Type 7"), dialogue=dialogue)
+    assert played.replies[2].prompt == f"|{earlier}you tried a"
+
+
+def test_a_malformed_reply_costs_its_own_turn_and_no_other():
+    def stumbling(game):
+        return "hmm" if game.number == 0 and len(game.steps) in (1, 2) else expert(game)
+
+    batch = play(Doors, stumbling, tasks=(0, 0))
+    assert [step.state[:6] for step in batch[0].episode.steps] == [f"room {i}" for i in "01112"]
+    free, charged = (Credit("beacon", {}, cost).assign(batch, 2)[0] for cost in (0, 0.5))
+    assert charged - free == pytest.approx([0, -0.5, -0.5, 0, 0, 0, 0, 0])
+    assert max(charged[1:3]) < min(charged[0], charged[3])
+
+
+@pytest.mark.parametrize(("max_turns", "turns"), [(None, Doors.max_steps), (2, 2)])
+def test_invalid_replies_end_at_the_limit(max_turns, turns):
+    (played,) = play(Doors, lambda game: "", dialogue=Dialogue(max_turns=max_turns))
+    assert (len(played.episode.steps), played.ending) == (turns, "limit")
+
+
+def test_an_environment_with_no_limit_no_text_or_no_actions_is_refused(monkeypatch):
+    with pytest.raises(InputError, match=r"CartPoleEnv.*task_text"):
+        play(lambda: gym.make("CartPole-v1"), expert)
+    monkeypatch.setattr(Doors, "action_texts", lambda self: [])
+    with pytest.raises(InputError, match="lists no action"):
+        play(Doors, expert)
+    monkeypatch.delattr(Doors, "max_steps")
+    with pytest.raises(InputError, match="set max_turns"):
+        play(Doors, expert)
+
+
+def test_max_parallel_bounds_the_environments():
+    made = []
+    batch = play(lambda: made.append(1) or Doors(), expert, range(7), max_parallel=2)
+    assert len(made) == 2
+    assert [(each.episode.task, each.episode.success) for each in batch] == [
+        (str(task), True) for task in range(7)
+    ]
+
+
+def test_a_masked_action_is_neither_listed_nor_accepted():
+    make = partial(make_env, load_config().env)
+    (played,) = play(
+        make, lambda game: next(a for a in game.view.call("action_texts") if a not in game.prompt)
+    )
+    assert not any(played.valid)
+
+
+def need_java(package):
+    pytest.importorskip(package)
+    if shutil.which("java") is None:
+        pytest.skip("needs Java")
+
+
+@pytest.mark.parametrize("env", ["tool_chain", "repo_repair", "review_revise", "textworld_express"])
+def test_the_experts_words_win_in_each_of_our_environments(env):
+    if "world" in env:
+        need_java(env)
+    (played,) = play(partial(make_env, load_config([f"env={env}"]).env), expert)
+    assert played.episode.success
+    assert all(played.valid)
+    assert any(each.milestones for each in played.progress)
+    assert any(each.fresh for each in played.progress)
+
+
+def test_scienceworlds_gold_commands_win_though_some_are_not_listed():
+    need_java("scienceworld")
+    gold, unlisted = [], []
+
+    def say(game):
+        if not game.steps:
+            gold.extend(game.view.call("_solution"))
+            return "frobnicate the air"
+        command = gold[len(game.steps) - 1]
+        unlisted.append(command not in game.actions)
+        return command
+
+    config = load_config(["lm=paper", "env.kwargs.tasks=[find-living-thing]"])
+    (played,) = play(partial(make_env, config.env), say)
+    assert played.episode.success and any(unlisted)
+    assert played.valid[:2] == [False, True]
+    assert all(step.answered for step in played.episode.steps)
