@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -26,11 +27,11 @@ class _File(NamedTuple):
 
 
 class Split:
-    """The games that the official loader keeps, in order of name."""
+    """The games that the official loader keeps, in a fixed order that mixes the task types."""
 
     def __init__(self, root: Path, split: str) -> None:
         self.files = dict(_solvable_games(root, split))
-        self.names = sorted(self.files)
+        self.names = sorted(self.files, key=lambda name: (zlib.crc32(name.encode()), name))
         if not self.names:
             raise InputError(
                 f"there are no ALFWorld games in {root / split}. Fetch them with "
