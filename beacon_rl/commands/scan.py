@@ -8,6 +8,7 @@ from pathlib import Path
 from beacon_rl.commands.controller_options import add_controller_options, load_controller_options
 from beacon_rl.commands.log_input import LogInput, add_log_paths, add_price_option
 from beacon_rl.errors import InputError
+from beacon_rl.progress.discovery import DiscoveredMilestones
 from beacon_rl.reports.scan_summary import Summary, describe
 from beacon_rl.runtime.price import Price
 from beacon_rl.runtime.replay import Replay, replay
@@ -29,6 +30,9 @@ def _parser() -> argparse.ArgumentParser:
         "--excerpts",
         action="store_true",
         help="quote calls and results in the page; they may hold secrets, and are not masked",
+    )
+    parser.add_argument(
+        "--milestones", type=Path, metavar="FILE", help="milestones saved by `beacon-rl credit`"
     )
     add_price_option(parser)
     add_controller_options(parser)
@@ -65,6 +69,7 @@ def main(argv: list[str]) -> int:
     if options.excerpts and not options.html:
         raise InputError("--excerpts applies to the page, so it needs --html PAGE")
     settings, profile = load_controller_options(options, observe_only=False)
+    found = DiscoveredMilestones.load(options.milestones) if options.milestones else None
     logs, summary, timeline = LogInput("scan", options.paths), Summary(options.price), None
     if options.html:
         from beacon_rl.reports.timeline import Timeline
@@ -72,7 +77,7 @@ def main(argv: list[str]) -> int:
         timeline = Timeline(options.html, excerpts=options.excerpts, price=options.price)
 
     for episode in logs:
-        run = replay(episode, settings, profile)
+        run = replay(episode, settings, profile, found.verifiers(episode.prompt) if found else None)
         summary.add(run)
         if timeline:
             timeline.add(run)

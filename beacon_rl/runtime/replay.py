@@ -1,10 +1,11 @@
 """Showing a logged run to a controller, to see what it would have said."""
 
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 from beacon_rl.progress import Episode, Step
+from beacon_rl.progress.tracker import Verifier
 from beacon_rl.runtime import Controller, Level, Profile, Settings, Verdict
 
 
@@ -67,11 +68,22 @@ class Replay:
 
 
 def replay(
-    episode: Episode, settings: Settings | None = None, profile: Profile | None = None
+    episode: Episode,
+    settings: Settings | None = None,
+    profile: Profile | None = None,
+    milestones: Mapping[str, Verifier] | None = None,
 ) -> Replay:
-    """Play the whole log. The agent in it never saw the verdicts, so it goes on after a halt."""
+    """Play the whole log. The agent in it never saw the verdicts, so it goes on after a halt.
+
+    Args:
+        episode: The run.
+        settings: The controller's settings.
+        profile: A calibrated stopping rule.
+        milestones: Named tests of an event, as `Controller` takes them.
+    """
     result = Replay(episode)
-    controller = Controller(settings, profile=profile, clock=_log_clock(episode, result.verdicts))
+    clock = _log_clock(episode, result.verdicts)
+    controller = Controller(settings, profile=profile, milestones=milestones, clock=clock)
     stale, halted = list[Step](), False
     for number, (step, verdict) in enumerate(verdicts(episode, controller), 1):
         result.verdicts.append(verdict)

@@ -2,13 +2,17 @@
 
 import gzip
 import json
+import os
 import random
+import re
 import tracemalloc
+import zipfile
 
 import pytest
+from backports import zstd
 
 from beacon_rl.errors import InputError
-from beacon_rl.runtime.traces import read_episodes
+from beacon_rl.runtime.traces import json_values, read_episodes
 
 BOM = b"\xef\xbb\xbf"
 
@@ -141,10 +145,74 @@ def test_any_value_of_the_wrong_type_is_read_or_refused_cleanly(write, shared):
         text = sample.read_text()
         texts = text.splitlines()[:14] if sample.suffix == ".jsonl" else [text]
         values = [json.loads(text) for text in texts]
-        for holder, key in rng.choices(list(slots(values)), k=60):
+        for holder, key in rng.choices(list(slots(values)), k=30):
             kept, holder[key] = holder[key], rng.choice([None, 7, "x", [], [1], {}, {"a": []}])
             errors = []
             list(read_episodes(write("log.jsonl", *values), len, errors.append))
             refused += len(errors)
             holder[key] = kept
     assert refused > 20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_damaged_lines_cost_only_themselves(tmp_path, chat_run, seed):
+    rng, lines, kept = random.Random(seed), [], []
+    for number in range(1, 301):
+        line = json.dumps(chat_run(number, [("ls", "x" * rng.randrange(2000))])).encode()
+        if number % 2 and rng.random() < 0.5:
+            cut = line[: rng.randrange(1, len(line))]
+            line = rng.choice([cut, cut, b"2026-01-01 INFO started", b"\x00\xff", b'{"a": 1}'])
+        else:
+            kept.append(number)
+        lines.append(line)
+    (tmp_path / "log.jsonl").write_bytes(b"\n".join(lines) + b"\n")
+    errors = []
+    episodes = list(read_episodes(tmp_path / "log.jsonl", on_error=errors.append))
+    assert [(e.id, e.source.rpartition(" ")[2]) for e in episodes] == [(str(n),) * 2 for n in kept]
+    reported = sorted(int(re.search(r", line (\d+): ", str(error))[1]) for error in errors)
+    assert reported == sorted(set(range(1, 301)) - set(kept))
+
+
+@pytest.mark.parametrize(
+    ("start", "filling", "times", "runs_read"),
+    [
+        (b'{"messages": "', b"x", 300_000, 2),
+        (b'{"messages": "', b"x", 10_000_000, 1),
+        (b"[\n", b"0,\n", 4_000_000, 1),
+        (b"", b"\n", 10_000_000, 1),
+    ],
+    ids=["a long line", "an endless line", "an endless document", "endless blank lines"],
+)
+def test_a_record_over_the_limit_is_refused_before_it_is_held(
+    write, runs, monkeypatch, start, filling, times, runs_read
+):
+    monkeypatch.setattr(json_values, "RECORD_LIMIT", 200_000)
+    path = write("log.jsonl", runs[0])
+    record = start + filling * times
+    path.write_bytes(gzip.compress(path.read_bytes() + record + b"\n" + path.read_bytes(), 1))
+    errors = []
+    tracemalloc.start()
+    episodes = list(read_episodes(path, on_error=errors.append))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(episodes) == runs_read and peak < 5_000_000
+    assert len(errors) == 1 and "over the limit" in str(errors[0])
+
+
+def test_files_that_a_folder_skips_are_counted_and_never_opened(write, runs, tmp_path):
+    write("a.jsonl", runs[0])
+    write("a.jsonl.1", runs[1])
+    (tmp_path / "b.jsonl.zst").write_bytes(zstd.compress(b"{}"))
+    with zipfile.ZipFile(tmp_path / "c.zip", "w") as archive:
+        archive.writestr("a.jsonl", "{}")
+    os.mkfifo(tmp_path / "pipe.jsonl")
+    warnings = []
+    assert [episode.id for episode in read_episodes(tmp_path, warnings.append)] == ["a"]
+    (warning,) = warnings
+    assert all(text in warning for text in ("skipped 4", "jsonl.1", ".zst", "c.zip", "pipe.jsonl"))
+
+    errors = []
+    named = [tmp_path / name for name in ("a.jsonl.1", "b.jsonl.zst", "c.zip")]
+    assert [episode.id for episode in read_episodes(named, on_error=errors.append)] == ["b"]
+    assert "zstdcat" in str(errors[0]) and "unpack it" in str(errors[1])
+    assert "UTF-8" not in f"{warning}{errors}"

@@ -6,6 +6,8 @@ import random
 import pytest
 
 from beacon_rl.errors import InputError
+from beacon_rl.progress import ToolEvent
+from beacon_rl.runtime import Controller
 from beacon_rl.runtime.traces import read_episodes
 
 
@@ -257,3 +259,126 @@ def test_files_written_by_the_real_tools(shared, pattern, steps, compactions, fi
     assert (len(episode.steps), episode.compactions) == (steps, compactions)
     assert first_argument in json.dumps(episode.events[0].arguments)
     assert episode.events[0].result
+
+
+def test_every_kind_of_responses_call(read):
+    shell = [{"stdout": "out", "stderr": "", "outcome": {"type": "exit", "exit_code": 2}}]
+    screenshot = {"type": "computer_screenshot", "image_url": "data:image/png;base64,AAAA"}
+    (episode,) = read(
+        "items.jsonl",
+        {"type": "mcp_list_tools", "id": "l", "server_label": "s", "tools": []},
+        {"type": "shell_call", "call_id": "s", "action": {"commands": ["ls", "pwd"]}},
+        {"type": "apply_patch_call", "call_id": "p", "operation": {"path": "a", "diff": "+x"}},
+        {"type": "shell_call_output", "call_id": "s", "output": shell},
+        {"type": "apply_patch_call_output", "call_id": "p", "status": "failed", "output": "no"},
+        {"type": "computer_call", "id": "i", "call_id": "c", "action": {"type": "screenshot"}},
+        {"type": "computer_call_output", "call_id": "c", "output": screenshot},
+        {"type": "mcp_approval_request", "id": "r", "name": "f", "arguments": "{}"},
+        {"type": "mcp_call", "id": "m1", "name": "f", "arguments": "{}", "output": ""},
+        {"type": "mcp_call", "id": "m2", "name": "f", "arguments": "{}", "error": "down"},
+        {"type": "web_search_call", "id": "w", "action": {"query": "q"}, "status": "completed"},
+    )
+    tools = ["shell", "apply_patch", "computer", "f", "f", "web_search"]
+    assert [event.tool for event in episode.events] == tools
+    assert [step.same_turn for step in episode.steps] == [False, True, False, False, False, False]
+    assert [step.answered for step in episode.steps] == [True] * 5 + [False]
+    assert [event.is_error for event in episode.events] == [None, True, None, None, True, None]
+    assert episode.events[0].arguments == {"command": "ls\npwd"}
+    assert episode.events[0].result == "Exit code: 2\nout"
+    assert "AAAA" not in episode.events[2].result
+
+
+def test_a_repeated_tool_use_id_is_a_step_only_with_a_result_of_its_own(read):
+    call = {"role": "assistant", "content": [use("a", "read")]}
+    back = {"role": "user", "content": [result("a", "text")]}
+    assert len(read("log.jsonl", [call, call, back, call])[0].steps) == 1
+    assert len(read("log.jsonl", [call, back] * 3)[0].steps) == 3
+
+
+def test_atif_errors_and_usage(read):
+    results = [{"content": "A", "extra": {"is_error": True}}, {"content": "B"}]
+    metrics = {"prompt_tokens": 90, "completion_tokens": 10, "cached_tokens": 40}
+    (episode,) = read("t.json", atif(agent_step("ab", results, metrics=metrics, message="Both.")))
+    assert [(s.event.is_error, s.tokens, s.same_turn, s.thought) for s in episode.steps] == [
+        (True, 100, False, "Both."),
+        (None, 0, True, "Both."),
+    ]
+
+
+def test_a_claude_code_response_is_one_turn_and_is_counted_once(read):
+    def block(uuid, response, content, written):
+        made = record(uuid, "assistant", [content])
+        usage = {"input_tokens": 5, "cache_read_input_tokens": 90, "output_tokens": written}
+        made["message"] |= {"id": response, "usage": usage | {"cache_creation_input_tokens": 5}}
+        return made
+
+    (episode,) = read(
+        "s.jsonl",
+        block("1", "m1", use("a", "Read"), 1),
+        record("2", "user", [result("a", "A\n\n<system-reminder>Be careful.</system-reminder>")]),
+        block("3", "m1", use("b", "AskUserQuestion"), 20),
+        record("4", "user", [result("b", "User has answered")]),
+        block("5", "m2", {"type": "text", "text": "Waiting."}, 3),
+        record("6", "user", "The job is done.", origin={"kind": "task-notification"}),
+        block("7", "m3", use("c", "Read"), 7),
+    )
+    assert [(s.tokens, s.same_turn, s.after_user_turn) for s in episode.steps] == [
+        (120, False, False),
+        (0, True, False),
+        (210, False, True),
+    ]
+    assert episode.events[0].result == "A"
+
+
+def dialogue(*answers, role="user"):
+    messages = [{"role": "user", "content": "fix it"}, calls("a"), answer("a", "A")]
+    for text in answers:
+        messages += [{"role": "assistant", "content": "I will."}, {"role": role, "content": text}]
+    return [*messages, calls("b"), answer("b", "B")]
+
+
+@pytest.mark.parametrize(
+    ("messages", "replies"),
+    [
+        (dialogue("Continue.", "Continue.", "Continue."), 3),
+        (dialogue(*(f"Go on, {n} turns left" for n in range(8, 12)), role="system"), 4),
+        (dialogue(*["Go on", "Keep going"] * 2), 4),
+        (dialogue("Yes", "Yes"), 0),
+        (dialogue("Yes", "To Paris", "Yes", "On Monday", "Yes"), 0),
+        (dialogue("4", "7", "12"), 0),
+        (dialogue(*["[read_file for 'a.py'] Result:\nx = 1"] * 4), 0),
+    ],
+)
+def test_replies_are_steps_only_when_a_harness_keeps_saying_continue(read, messages, replies):
+    (episode,) = read("log.jsonl", messages)
+    assert episode.events[1:-1] == [ToolEvent.reply("I will.")] * replies
+    assert any(step.after_user_turn for step in episode.steps) == (not replies)
+
+
+def test_our_notices_and_task_notifications_are_not_a_person(read):
+    controller = Controller()
+    verdicts = [controller.observe(ToolEvent("ls", {}, "a.py")) for _ in range(40)]
+    said = [verdict.message for verdict in verdicts if verdict.escalated]
+    assert len(said) >= 3
+    messages = [{"role": "user", "content": "fix it"}]
+    for text in [*said, "<task-notification>done</task-notification>", f"{said[0]}\n\nUse make."]:
+        messages += [calls("a"), answer("a", ""), {"role": "user", "content": text}]
+    (episode,) = read("log.jsonl", [*messages, calls("a")])
+    assert [step.after_user_turn for step in episode.steps] == [False] * (len(said) + 2) + [True]
+
+
+@pytest.mark.parametrize(
+    ("fields", "success"),
+    [
+        *(({"success": value}, True) for value in ("pass", " Yes", "TRUE", 1, 1.0, 10, "1.0")),
+        *(({"success": value}, False) for value in ("fail", "no", 0, -1, 0.6)),
+        *(({"success": value}, None) for value in (None, "", float("nan"))),
+        ({"reward": 1.0}, True),
+        ({"reward": 1.0, "success": False}, False),
+    ],
+)
+def test_success_as_people_write_it(write, chat_run, fields, success):
+    warnings = []
+    (episode,) = read_episodes(write("log.jsonl", chat_run("a", [], **fields)), warnings.append)
+    assert episode.success is success
+    assert bool(warnings) == (fields.get("success") == 0.6)

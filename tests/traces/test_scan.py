@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -9,7 +10,9 @@ from html.parser import HTMLParser
 import pytest
 
 from beacon_rl.cli import main
+from beacon_rl.reports.timeline import Timeline
 from beacon_rl.runtime import Profile
+from beacon_rl.runtime.replay import replay
 
 LOOP = [("ls", "a.py")] * 12
 PASSING = ("pytest", "==== 3 passed in 0.1s ====")
@@ -173,3 +176,88 @@ def test_successful_real_runs_are_seldom_halted(shared, scan_json, tmp_path):
         assert early <= 0.02 * len(rows), corpus.name
         halted, total = halted + early, total + len(rows)
     assert total > 700 and halted <= 0.01 * total
+
+
+def test_tokens_and_money(write, chat_run, scan, scan_json, quick):
+    run = chat_run("stuck", LOOP)
+    for message in run["messages"][::2]:
+        cached = {"cached_tokens": 600_000}
+        message["usage"] = {"prompt_tokens": 900_000, "completion_tokens": 100_000}
+        message["usage"]["prompt_tokens_details"] = cached
+    log, price = write("log.jsonl", run, chat_run("uncounted", LOOP)), ("--price", "10,30,1")
+    counted, uncounted = scan_json(log, *quick, *price)
+    step = 0.3 * 10 + 0.1 * 30 + 0.6 * 1
+    assert [counted[f"tokens{end}"] for end in ("", "_wasted", "_saved")] == [12e6, 11e6, 6e6]
+    assert [counted["cost_wasted"], counted["cost_saved"]] == pytest.approx([11 * step, 6 * step])
+    assert "tokens" not in uncounted and "cost" not in uncounted
+    assert scan_json(log, "--price", "2")[0]["cost"] == 24
+
+    out, err = scan(log, *quick, *price)
+    out = " ".join(out.split())
+    assert "Saved tokens 6,000,000 of 12,000,000, 50.0 %: in the 1 run with usage" in out
+    assert "Wasted money 72.60 of 79.20" in out and "1 run had no token usage" in err
+
+
+@pytest.mark.parametrize("price", ["", "free", "-1", "nan", "1,2,3,4"])
+def test_a_bad_price_is_refused(capsys, price):
+    with pytest.raises(SystemExit):
+        main(["scan", "log.jsonl", f"--price={price}"])
+    assert "such as 3,15,0.3" in capsys.readouterr().err
+
+
+def test_a_log_with_nothing_to_judge_fails_the_scan(write, chat_run, scan, tmp_path):
+    turn = [
+        {"role": "assistant", "content": "<read_file>\n<path>a.py</path>\n</read_file>"},
+        {"role": "user", "content": [{"type": "text", "text": "[read_file for 'a.py'] Result:"}]},
+    ]
+    cline = write("logs/api_conversation_history.json", turn * 30)
+    out, err = scan(cline, status=1)
+    assert "Stalled" not in out and "nothing could be judged" in err
+    scan(tmp_path / "logs", status=1)
+    good = write("logs/good.jsonl", chat_run("a", LOOP))
+    scan(good, cline, "--json", status=1)
+    assert str(cline) in scan(tmp_path / "logs").err
+    assert "no runs were found" in scan(write("empty.jsonl"), status=1).err
+
+
+def test_by_default_no_text_from_a_call_or_result_is_written(write, chat_run, scan, tmp_path):
+    calls = [
+        ("pytest -k zebra", "FAILED t.py::test[zebra] - zebra\n== 1 failed, 2 passed in 1s ==")
+    ]
+    calls += [("mysql -u root zebra", "ERROR 401 Unauthorized: zebra is the wrong phrase")] * 30
+    run = chat_run("a", calls)
+    run["messages"][0]["content"] = "I will try zebra."
+    run["messages"].insert(0, {"role": "user", "content": "The phrase is zebra."})
+    log, page = (
+        write("log.jsonl", run, chat_run("b", [("echo zebra", "zebra")] * 30)),
+        tmp_path / "p",
+    )
+    printed = scan(log, "--html", page).out + scan(log, "--json").out
+    assert "zebra" not in page.read_text() + printed
+    assert "halt at" in printed and "bash mysql" in page.read_text()
+    scan(log, "--html", page, "--excerpts")
+    assert "zebra is the wrong phrase" in page.read_text()
+    assert "needs --html" in scan(log, "--excerpts", status=1).err
+
+
+def test_the_page_can_show_advantages(read, chat_run, tmp_path):
+    run = replay(read("log.jsonl", chat_run("a", LOOP[:3]))[0])
+    timeline = Timeline(tmp_path / "page.html")
+    timeline.add(run, [0.5, -0.25, 0.0])
+    timeline.write()
+    assert re.findall(r"[+-]0\.\d{3}", Page(tmp_path / "page.html").text) == [
+        "+0.500",
+        "-0.250",
+        "+0.000",
+    ]
+    with pytest.raises(ValueError, match="shorter"):
+        timeline.add(run, [1.0])
+
+
+def test_standard_input_and_a_page_without_the_heavy_libraries(write, chat_run, tmp_path):
+    code = "import sys; from beacon_rl.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    log = write("log.jsonl", chat_run("a", LOOP * 3), chat_run("b", LOOP * 2)).read_bytes()
+    command = [sys.executable, "-c", code, "scan", "-", "--html", tmp_path / "page.html"]
+    out = subprocess.check_output(command, input=gzip.compress(log)).decode()
+    assert "2 of 2" in out
+    assert not {"torch", "hydra", "scipy", "matplotlib", "gymnasium"} & set(out.split())

@@ -37,7 +37,7 @@ _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
 _HEADERS = ("_journal/start.json", "header.json")
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+(?=\.json$|/)")
 _UNREADABLE = (ValueError, EOFError, RuntimeError)  # the last covers passwords and deep nesting
-_ZSTANDARD = 93  # a method of compression that zipfile knows only from Python 3.14
+_ZSTANDARD = 93  # the number of this method of compression
 
 
 class Inspect(Format):
@@ -86,15 +86,28 @@ class _Sample:
         self._read_events(as_objects(sample.get("events"), "`events`"))
 
     def recorders(self) -> Iterator[tuple[str, StepRecorder]]:
-        logged = self._by_agent.pop("", [])
-        messages = (
-            logged if len(_call_ids(logged)) > len(_call_ids(self._messages)) else self._messages
-        )
+        logged, messages = self._by_agent.pop("", []), self._messages
+        if logged and set(_call_ids(logged)) > set(_call_ids(messages)):
+            messages = list(self._with_prompts(logged))
         yield "", self._recorded(messages)
         known = set(_call_ids(messages))
         for agent, messages in self._by_agent.items():
             if not known.issuperset(_call_ids(messages)):  # a handoff shares the conversation
                 yield agent, self._recorded(messages)
+
+    def _with_prompts(self, logged: list[Record]) -> Iterator[Record]:
+        """The responses in the events, each followed by what `messages` has after it."""
+        after: dict[object, list[Record]] = defaultdict(list)
+        response = None
+        for message in self._messages:
+            if message.get("role") == "assistant":
+                response = str(message.get("id"))
+            else:
+                after[response].append(message)
+        yield from after[None]
+        for message in logged:
+            yield message
+            yield from after.pop(str(message.get("id")), ())
 
     def _read_events(self, events: list[Record]) -> None:
         agents: dict[str, str | None] = {}  # by span; None under a scorer
@@ -200,7 +213,7 @@ def _sample(archive: "ZipFile", parts: "list[ZipInfo]", name: str) -> Any:
     if len(parts) == 1:
         return _member(archive, parts[0], name)
     sample: Record = {}
-    lists: dict[str, dict[str, Any]] = {"events": {}, "attachments": {}}
+    lists: dict[str, dict[str, Any]] = {"events": {}, "messages": {}, "attachments": {}}
     for info in parts:
         *_, folder, file = info.filename.removesuffix(".json").split("/")
         if file == "sample" and isinstance(shell := _member(archive, info, name), dict):
@@ -210,28 +223,31 @@ def _sample(archive: "ZipFile", parts: "list[ZipInfo]", name: str) -> Any:
             items = enumerate(chunk if isinstance(chunk, list) else [], int(file))
             lists[folder] |= {str(index): item for index, item in items}
     events = [lists["events"][index] for index in sorted(lists["events"], key=int)]
-    return sample | {"events": events, "attachments": lists["attachments"]}
+    pool = [lists["messages"][index] for index in sorted(lists["messages"], key=int)]
+    try:
+        messages = [m for start, end in sample.get("message_refs") or () for m in pool[start:end]]
+    except (TypeError, ValueError):
+        raise InputError(f"{name}, {parts[0].filename}: its `message_refs` are no ranges") from None
+    return sample | {"events": events, "messages": messages, "attachments": lists["attachments"]}
 
 
 def _member(archive: "ZipFile", info: "ZipInfo", name: str) -> Any:
     import zipfile
 
-    import zstandard
+    from backports import zstd
 
     source, compressed = f"{name}, {info.filename}", info.compress_type == _ZSTANDARD
     if info.file_size > json_values.RECORD_LIMIT:
         raise json_values.too_large(source)
     raw = copy.copy(info)
-    if compressed:  # ask for the bytes as they are stored
+    if compressed:  # take it as stored: no zipfile reads on past the first of several frames
         raw.compress_type, raw.file_size = zipfile.ZIP_STORED, info.compress_size
         del raw.CRC
     try:
         with archive.open(raw) as file:
-            if compressed:
-                file = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-            data = file.read(info.file_size)
+            data = (zstd.ZstdFile(file) if compressed else file).read(info.file_size)
         if zlib.crc32(data) != info.CRC:
             raise ValueError("its checksum is wrong")
         return json.loads(data)
-    except (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, *_UNREADABLE) as error:
+    except (zipfile.BadZipFile, zlib.error, zstd.ZstdError, *_UNREADABLE) as error:
         raise InputError(f"{source}: cannot be read ({error})") from None

@@ -40,9 +40,10 @@ def is_event(value: object) -> bool:
 
 def conversation_of(path: Path) -> Path | None:
     """The folder of the conversation, for a file that holds one of its events or its state."""
-    if path.parent.name == "events" and _EVENT_FILE.fullmatch(path.name):
+    if _EVENT_FILE.fullmatch(path.name) and path.absolute().parent.name == "events":
         return path.parent.parent
-    return path.parent if path.name == "base_state.json" else None
+    alone = path.name.startswith("event-") and _EVENT_FILE.fullmatch(path.name)
+    return path.parent if alone or path.name == "base_state.json" else None
 
 
 def _events(record: Record) -> list[object] | None:

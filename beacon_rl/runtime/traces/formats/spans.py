@@ -187,7 +187,7 @@ def _record(recorder: StepRecorder, spans: list[_Span]) -> None:
         recorder.call(call_id, span.name, _arguments(given or asked.get(str(call_id))), span.end)
         # Recording content is optional, and a result that was not recorded is not an empty one.
         result = span.attributes["result"]
-        if result is not None or span.error is not None:
+        if result is not None or (span.error is not None and given is not None):
             failed = True if span.error is not None else None
             recorder.result(call_id, _result_text(result) or span.error or "", failed)
 
@@ -349,10 +349,9 @@ def _with_parts(message: object) -> Iterator[_Message]:
     role, parts = str(dig(message, "role")), dig(message, "parts")
     parts = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
     for part in parts:
-        if part.get("type") == "tool_call_response":
-            yield _Message(
-                "tool", as_text(first_of(part, "response", "result")), [], part.get("id")
-            )
+        result = first_of(part, "response", "result")
+        if part.get("type") == "tool_call_response" and result is not None:
+            yield _Message("tool", as_text(result), [], part.get("id"))
     texts = [as_text(part.get("content")) for part in parts if part.get("type") == "text"]
     calls = [part for part in parts if part.get("type") == "tool_call"]
     yield _Message(role, "\n".join(texts) or as_text(dig(message, "content")), calls)
