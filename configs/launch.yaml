@@ -5,8 +5,7 @@ defaults:
   - override hydra/job_logging: disabled
   - _self_
 
-cell: 0
-seed: 0
+job: 0
 
 hydra:
   output_subdir: null

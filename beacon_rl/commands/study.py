@@ -1,11 +1,16 @@
 """`beacon-rl study`"""
 
 import argparse
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from beacon_rl.errors import InputError
+from beacon_rl.experiments.studies.design import shipped_studies, study_file
 
 
 def main(argv: list[str]) -> int:
-    from beacon_rl.experiments.studies.plan import make_plan, shipped_studies, study_file
-
     parser = argparse.ArgumentParser(
         prog="beacon-rl study",
         description="Run a study and write its report. Repeat the command to resume it.",
@@ -16,22 +21,45 @@ def main(argv: list[str]) -> int:
         "overrides",
         nargs="*",
         metavar="KEY=VALUE",
-        help="the study's keys (quick, seeds, first_seed, envs, only, out), Hydra's "
+        help="the study's keys (such as quick, seeds, envs, only and out), the launcher's "
         "(hydra/launcher=submitit_slurm), or training keys for every run",
     )
     parser.add_argument("--config", action="store_true", help="print the study's YAML, to copy")
     parser.add_argument("--no-report", action="store_true", help="only train")
     arguments = parser.parse_intermixed_args(argv)
     if arguments.config:
+        if arguments.overrides:
+            raise InputError("--config prints the file as it is written, and takes no overrides")
         print(study_file(arguments.name).read_text("utf-8"), end="")
         return 0
 
     from beacon_rl.experiments.studies.launch import run_study
+    from beacon_rl.experiments.studies.plan import make_plan
     from beacon_rl.experiments.studies.report import write_report
+    from beacon_rl.experiments.studies.results import read_results
+    from beacon_rl.experiments.studies.tuning import tuned_tables
 
-    for_hydra = [text for text in arguments.overrides if text.lstrip("+").startswith("hydra")]
+    for_hydra = [text for text in arguments.overrides if text.lstrip("+~").startswith("hydra")]
     plan = make_plan(arguments.name, [t for t in arguments.overrides if t not in for_hydra])
-    run_study(plan, for_hydra)
+    with unwinding_on_sigterm():
+        plan = run_study(plan, for_hydra)
     if not arguments.no_report:
         print(write_report(plan).text())
-    return int(not all(plan.is_finished(cell, seed) for cell in plan.cells for seed in plan.seeds))
+    if plan.tune:
+        print(f"\n{tuned_tables(read_results(plan))}")
+    return int(bool(plan.unfinished()))
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends the process on the spot, and the launcher cannot stop its jobs."""
+
+    def stop(*_: object) -> None:
+        print("beacon-rl study: stopped; repeat the command to resume", file=sys.stderr)
+        sys.exit(128 + signal.SIGTERM)
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,4 +1,4 @@
-"""A report, written once and saved as HTML, Markdown, CSV files and figures.
+"""A report, written once and saved as HTML, Markdown, CSV and LaTeX tables, and figures.
 
 Every string is plain text. Each format escapes it, so a run's name can't become markup, a
 spreadsheet formula or mathtext.
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import jinja2
+from tabulate import tabulate
 
 from beacon_rl.files import write_atomically
 from beacon_rl.reports.stats import Estimate, format_number
@@ -34,6 +35,7 @@ class Column:
     name: str
     digits: int = 2
     percent: bool = False  # multiply by 100, and add "(%)" to the name
+    infinite: str = "inf"  # any other word leaves a CSV file's cell empty
 
     @property
     def title(self) -> str:
@@ -43,7 +45,7 @@ class Column:
         if cell is None or isinstance(cell, str):
             return cell or ""
         if isinstance(cell, Estimate):
-            return cell.format(self.digits, percent=self.percent)
+            return cell.format(self.digits, percent=self.percent, infinite=self.infinite)
         if self.percent:
             return format_number(100 * cell, self.digits)
         return format_number(cell, self.digits) if isinstance(cell, float) else str(cell)
@@ -56,6 +58,17 @@ class Table:
     columns: list[Column]
     rows: list[list[Cell]]
     caption: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        columns: Sequence[str | Column],
+        rows: Iterable[Sequence[Cell]],
+        caption: str = "",
+    ) -> "Table":
+        described = [Column(column) if isinstance(column, str) else column for column in columns]
+        return cls(name, described, list(map(list, rows)), caption)
 
     @property
     def shown(self) -> list[list[str]]:
@@ -70,10 +83,20 @@ class Table:
 
     def text(self) -> str:
         """Aligned columns for a terminal."""
-        lines = [[column.title for column in self.columns], *self.shown]
-        lines = [[_printable(cell) for cell in line] for line in lines]
-        widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        return self._tabulate("plain")
+
+    def latex(self) -> str:
+        """A `tabular` for the booktabs package, with the caption as a comment."""
+        # After a row's end, LaTeX would read "[" or "*" as an argument.
+        table = re.sub(r"(?m)^(?= *[\[*])", "{}", self._tabulate("latex_booktabs"))
+        table = table.replace("|", r"\textbar{}")
+        return f"% {_printable(self.caption)}\n" * bool(self.caption) + table + "\n"
+
+    def _tabulate(self, style: str) -> str:
+        header = [_printable(column.title) for column in self.columns]
+        rows = [list(map(_printable, row)) for row in self.shown]
+        sides = ["right" if numeric else "left" for numeric in self.numeric]
+        return tabulate(rows, header, style, disable_numparse=True, colalign=rows and sides)
 
     def markdown(self) -> str:
         header = [_markdown(column.title) for column in self.columns]
@@ -174,17 +197,22 @@ class Page:
         rows: Iterable[Sequence[Cell]],
         caption: str = "",
     ) -> Table:
-        """Add a table, which is also saved as `tables/<name>.csv`."""
-        table = replace(self.data(name, columns, rows), caption=caption)
-        self._blocks.append(table)
-        return table
+        """Add a table, which is also saved as `tables/<name>.csv` and `.tex`."""
+        return self.add(Table.of(name, columns, rows, caption))
+
+    def add(self, table: Table) -> Table:
+        """Add a table that is already made."""
+        self._blocks.append(self._save(table))
+        return self._tables[-1]
 
     def data(
         self, name: str, columns: Sequence[str | Column], rows: Iterable[Sequence[Cell]]
     ) -> Table:
         """Save `tables/<name>.csv` without showing it: the points of a figure, for example."""
-        described = [Column(column) if isinstance(column, str) else column for column in columns]
-        self._tables.append(Table(self._unique("table", name), described, list(map(list, rows))))
+        return self._save(Table.of(name, columns, rows))
+
+    def _save(self, table: Table) -> Table:
+        self._tables.append(replace(table, name=self._unique("table", table.name)))
         return self._tables[-1]
 
     @contextmanager
@@ -212,7 +240,9 @@ class Page:
         }
         files |= {f"tables/{table.name}.csv": table.csv() for table in self._tables}
         for block in self._blocks:
-            if isinstance(block, _Picture):
+            if isinstance(block, Table):
+                files[f"tables/{block.name}.tex"] = block.latex()
+            elif isinstance(block, _Picture):
                 files[f"figures/{block.name}.png"] = block.png
                 files[f"figures/{block.name}.pdf"] = block.pdf
         for name, content in files.items():
@@ -245,6 +275,6 @@ def _markdown(text: str) -> str:
 def _csv_cell(cell: str | float | None, column: Column) -> str:
     if isinstance(cell, str):
         return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-    if cell is None or math.isnan(cell):
+    if cell is None or math.isnan(cell) or (cell == math.inf and column.infinite != "inf"):
         return ""
     return f"{100 * cell if column.percent else cell:.12g}"

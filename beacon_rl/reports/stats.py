@@ -2,22 +2,26 @@
 
 Bootstraps are seeded, so a report is the same every time. They use Hesterberg's expanded
 percentiles, because plain ones are much too narrow at the 5 or 10 seeds that a study has.
+
+`proportion` and `ratio` serve `scan` and `calibrate`, which run without SciPy. The rest use it.
 """
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 Floats = NDArray[np.float64]
 Statistic = Literal["mean", "iqm", "median"]
 
 RESAMPLES = 2000
-_TAIL = 0.025
+FEWEST_SEEDS = 5  # with fewer, even the whole range holds the median less than 9 times in 10
+_Z = NormalDist().inv_cdf(0.975)
 _DRAWS_AT_ONCE = 2_000_000  # bounds the memory of a bootstrap
 
 
@@ -33,11 +37,12 @@ class Estimate:
         low, high = sorted((self.low * factor, self.high * factor))
         return Estimate(self.value * factor, low, high)
 
-    def format(self, digits: int = 2, *, percent: bool = False) -> str:
+    def format(self, digits: int = 2, *, percent: bool = False, infinite: str = "inf") -> str:
         """`0.62 [0.55, 0.70]`, or with `percent` and no digits, `62 [55, 70]`."""
         shown = self * 100 if percent else self
-        value, low, high = (format_number(x, digits) for x in (shown.value, shown.low, shown.high))
-        return value if math.isnan(self.low) else f"{value} [{low}, {high}]"
+        parts = (shown.value, shown.low, shown.high)
+        value, low, high = (infinite if x == math.inf else format_number(x, digits) for x in parts)
+        return value if math.isnan(self.low) or self.low == math.inf else f"{value} [{low}, {high}]"
 
     def __str__(self) -> str:
         return self.format()
@@ -67,8 +72,7 @@ def band(curves: ArrayLike, statistic: Statistic = "mean") -> tuple[Floats, Floa
     unknown = np.full(runs.shape[1:], math.nan)
     if len(runs) < 2:
         return (runs[0] if len(runs) else unknown), unknown, unknown
-    low, high = _bounds(_resample(runs, reduce), len(runs))
-    return reduce(runs[None])[0], low, high
+    return reduce(runs, axis=0), *_bootstrap([runs], reduce)
 
 
 def difference(
@@ -82,11 +86,12 @@ def difference(
     if count == 0:
         return Estimate(math.nan)
     reduce = _STATISTICS[statistic]
-    value = float(reduce(a[None])[0] - reduce(b[None])[0])
-    if count == 1:
-        return Estimate(value)
-    gaps = _resample(a, reduce) - _resample(b, reduce, seed=0 if paired else 1)
-    return Estimate(value, *map(float, _bounds(gaps, count)))
+
+    def gap(a: Floats, b: Floats, axis: int) -> Floats:
+        return reduce(a, axis=axis) - reduce(b, axis=axis)
+
+    bounds = _bootstrap([a, b], gap, paired) if count > 1 else ()
+    return Estimate(*map(float, (gap(a, b, axis=0), *bounds)))
 
 
 def ratio(
@@ -103,16 +108,20 @@ def ratio(
         return Estimate(math.nan)
     if len(parts) == 1:
         return Estimate(float(top / bottom))
-    tops, bottoms = _resample(parts, _STATISTICS["mean"]).T
-    ratios = tops[bottoms != 0] / bottoms[bottoms != 0]
-    return Estimate(float(top / bottom), *map(float, _bounds(ratios, len(parts))))
+    rng, batch = np.random.default_rng(0), _batch(parts)
+    sizes = (min(batch, RESAMPLES - done) for done in range(0, RESAMPLES, batch))
+    picks = (rng.integers(len(parts), size=(size, len(parts))) for size in sizes)
+    tops, bottoms = np.concatenate([parts[pick].sum(axis=1) for pick in picks]).T
+    tail = _expanded_tail(len(parts))
+    bounds = np.quantile(tops[bottoms != 0] / bottoms[bottoms != 0], [tail, 1 - tail])
+    return Estimate(float(top / bottom), *map(float, bounds))
 
 
 def proportion(hits: int, total: int) -> Estimate:
     """Wilson's interval, which stays honest at 0 and at `total` hits."""
     if total == 0:
         return Estimate(math.nan)
-    z = float(special.ndtri(1 - _TAIL))
+    z = _Z
     centre = (hits + z * z / 2) / (total + z * z)
     half = z * math.sqrt(hits * (total - hits) / total + z * z / 4) / (total + z * z)
     low = 0.0 if hits == 0 else centre - half
@@ -120,18 +129,19 @@ def proportion(hits: int, total: int) -> Estimate:
     return Estimate(float(hits / total), float(low), float(high))
 
 
-def _interquartile_mean(samples: Floats) -> Floats:
-    count = samples.shape[1]
-    middle = np.sort(samples, axis=1)[:, count // 4 : count - count // 4]
+def _interquartile_mean(samples: Floats, axis: int) -> Floats:
+    from scipy.stats import trim_mean
+
     # Sorting puts NaN last, where trimming would hide it.
-    return np.where(np.isnan(samples).any(axis=1), math.nan, middle.mean(axis=1))
+    unknown = np.isnan(samples)
+    trimmed = trim_mean(np.where(unknown, 0, samples), 0.25, axis=axis)
+    return np.where(unknown.any(axis=axis), math.nan, trimmed)
 
 
-# Each maps [samples, observations, ...] to [samples, ...].
-_STATISTICS: dict[str, Callable[[Floats], Floats]] = {
-    "mean": lambda samples: samples.mean(axis=1),
+_STATISTICS: dict[str, Callable[..., Floats]] = {
+    "mean": np.mean,
     "iqm": _interquartile_mean,
-    "median": lambda samples: np.median(samples, axis=1),
+    "median": np.median,
 }
 
 
@@ -140,14 +150,36 @@ def _estimate(sample: ArrayLike, statistic: Statistic) -> Estimate:
     return Estimate(*(float(part[0]) for part in band(column, statistic)))
 
 
-def _resample(data: Floats, reduce: Callable[[Floats], Floats], seed: int = 0) -> Floats:
-    rng = np.random.default_rng(seed)
-    batch = max(1, _DRAWS_AT_ONCE // max(1, data.size))
-    sizes = [min(batch, RESAMPLES - done) for done in range(0, RESAMPLES, batch)]
-    picks = (rng.integers(len(data), size=(size, len(data))) for size in sizes)
-    return np.concatenate([reduce(data[pick]) for pick in picks])
+def _bootstrap(
+    samples: list[Floats], statistic: Callable[..., Floats], paired: bool = False
+) -> tuple[Floats, Floats]:
+    from scipy.stats import DegenerateDataWarning, bootstrap
+
+    with warnings.catch_warnings(
+        action="ignore", category=DegenerateDataWarning
+    ):  # NaN in, NaN out
+        low, high = bootstrap(
+            samples,
+            statistic,
+            n_resamples=RESAMPLES,
+            batch=_batch(samples[0]),
+            vectorized=True,
+            paired=paired,
+            confidence_level=1 - 2 * _expanded_tail(min(map(len, samples))),
+            method="percentile",
+            rng=0,
+        ).confidence_interval
+    return low, high
 
 
-def _bounds(resampled: Floats, count: int) -> Floats:
-    tail = special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, _TAIL))
-    return np.asarray(np.quantile(resampled, [tail, 1 - tail], axis=0))
+def _batch(data: Floats) -> int:
+    return max(1, _DRAWS_AT_ONCE // max(1, data.size))
+
+
+def _expanded_tail(count: int) -> float:
+    """The share of resamples to leave out on each side, for `count` observations."""
+    z, df = _Z, count - 1
+    # Student's quantile by its Cornish-Fisher series (Abramowitz and Stegun, 26.7.5).
+    t = z + (z**3 + z) / (4 * df) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * df**2)
+    t += (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / (384 * df**3)
+    return NormalDist().cdf(-math.sqrt(count / df) * t)

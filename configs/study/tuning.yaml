@@ -1,12 +1,13 @@
-# Every arm gets the same rates, on seeds that no other study uses.
-# scripts/tuned_rates.py turns the result into each environment's train.tuned_lr.
+# Every arm starts from the same rates, on seeds that no other study uses, and its rates widen until
+# the best lies inside them. The command prints each environment's table of rates.
 title: Learning rates
 envs: [tool_chain, repo_repair, review_revise]
-seeds: 2
+seeds: 3
 first_seed: 1000
-common: eval.every=0 eval.episodes=128
+common: eval.every=0 eval.episodes=8 warm_start.competence=0.5
+tune: train.lr
 grid:
-  train.lr: [0.0004, 0.001, 0.0025, 0.006, 0.012]
+  train.lr: [0.001, 0.003, 0.009]
 arms:
   beacon: algo=beacon
   beacon_plus: algo=beacon_plus
@@ -20,6 +21,7 @@ arms:
   graph_milestones: algo=graph reward=milestones
   beacon_random: segmentation=random
   beacon_fixed: segmentation=fixed
+  beacon_random_matched: segmentation=random_matched
 quick_preset:
   seeds: 1
   envs: [tool_chain]

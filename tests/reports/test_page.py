@@ -5,7 +5,7 @@ import sys
 
 import matplotlib
 
-from beacon_rl.reports.page import Column, Page
+from beacon_rl.reports.page import Column, Page, Table
 from beacon_rl.reports.stats import Estimate
 
 HOSTILE = '=1+1 <script>alert("x")</script> | *a* $\\nope{$ [b](c)\n# d \x1b[2J'
@@ -23,6 +23,15 @@ def test_tables_in_every_format(tmp_path):
         "beacon_plus,62.5,50,75,10",
         "grpo,-25,,,",
     ]
+    latex = " ".join((tmp_path / "tables/final-success.tex").read_text().split())
+    assert latex.startswith(r"\begin{tabular}{lrr} \toprule arm & success (\%) & runs \\")
+    assert r"beacon\_plus & 62.5 [50.0, 75.0] & 10 \\" in latex
+
+
+def test_latex_reads_no_cell_as_a_command():
+    latex = Table.of("t", ["a"], [["[1cm] \\input{x} 5% $"]], "one\n\\input{y}").latex()
+    assert r"{} [1cm] \textbackslash{}input\{x\} 5\% \$" in latex
+    assert latex.splitlines()[0] == r"% one \input{y}"
 
 
 def test_text_stays_text(tmp_path):
@@ -39,7 +48,7 @@ def test_text_stays_text(tmp_path):
     assert "\x1b" not in table.text()
     markdown = (tmp_path / "report.md").read_text()
     assert not re.search(r"(?<!\\)[<*$]|^# d|(?<!\\)\[b", markdown, re.MULTILINE)
-    (saved,) = (tmp_path / "tables").iterdir()
+    (saved,) = (tmp_path / "tables").glob("*.csv")
     with saved.open(newline="") as file:
         assert list(csv.reader(file)) == [["'" + HOSTILE]] * 2
 
@@ -59,5 +68,5 @@ def test_figures_are_embedded_saved_and_leave_no_settings(tmp_path):
 
 
 def test_import_is_light():
-    code = "import sys, beacon_rl.reports.page; print({'matplotlib', 'torch'} & set(sys.modules))"
+    code = "import sys, beacon_rl.reports.page; print({'matplotlib', 'scipy'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -55,3 +55,11 @@ def test_copies_within_a_cluster_add_no_certainty():
 def test_format():
     assert Estimate(0.625, -0.0001, 0.7).format(1, percent=True) == "62.5 [0.0, 70.0]"
     assert Estimate(1, 0, 3) * -1 == Estimate(-1, -3, 0)
+    assert Estimate(math.inf, math.inf, math.inf).format(infinite="never") == "never"
+    assert Estimate(3, 2, math.inf).format(0, infinite="never") == "3 [2, never]"
+
+
+@pytest.mark.parametrize("count", [5, 10, 1000])
+def test_the_expanded_tail_is_hesterbergs(count):
+    width = math.sqrt(count / (count - 1)) * reference.t.ppf(0.025, count - 1)
+    assert stats._expanded_tail(count) == pytest.approx(reference.norm.cdf(width), rel=0.05)

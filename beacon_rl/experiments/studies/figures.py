@@ -9,8 +9,9 @@ import numpy as np
 
 from beacon_rl.experiments.studies.results import Results, by_setting
 from beacon_rl.experiments.studies.tables import PAPER_BAND, SHARES
+from beacon_rl.experiments.studies.titles import readable, titles
 from beacon_rl.reports import stats
-from beacon_rl.reports.page import Page
+from beacon_rl.reports.page import Cell, Page
 from beacon_rl.reports.plotting import COLOURS
 
 COLUMNS = 3
@@ -18,13 +19,14 @@ STYLES = ("-", "--", ":")
 
 
 def panels(
-    page: Page, name: str, caption: str, titles: Sequence[str], x: str, y: str, height: float = 2.0
+    page: Page, name: str, caption: str, names: Sequence[str], x: str, y: str, height: float = 2.0
 ) -> Iterator[Any]:
-    """Yield one axes a title. Once all are drawn, the figure gets a legend and joins the page."""
-    columns, rows = min(COLUMNS, len(titles)), math.ceil(len(titles) / COLUMNS)
+    """Yield one axes a name. Once all are drawn, the figure gets a legend and joins the page."""
+    columns = 2 if len(names) == 4 else min(COLUMNS, len(names))
+    rows = math.ceil(len(names) / columns)
     with page.figure(name, caption, size=(6.75, 0.9 + height * rows)) as figure:
         legend: dict[str, Any] = {}
-        for index, title in enumerate(titles):
+        for index, title in enumerate(names):
             axes = figure.add_subplot(rows, columns, index + 1)
             axes.set_title(textwrap.fill(title, 90 // columns), fontsize=8.5)
             axes.set(xlabel=x, ylabel="" if index % columns else y)
@@ -41,46 +43,68 @@ def line_style(index: int) -> dict[str, str]:
 
 
 def learning_curves(page: Page, results: list[Results]) -> None:
+    """The figure, and its points as curves.csv."""
     settings, arms = by_setting(results), list(dict.fromkeys(r.cell.arm for r in results))
-    caption = "Success on each batch's new tasks: interquartile mean over seeds, with 95% bands."
-    drawn = panels(page, "curves", caption, list(settings), "thousand steps", "success (%)")
+    caption = "On each training batch: the interquartile mean over seeds, with 95% bands."
+    drawn = panels(page, "curves", caption, list(titles(results).values()), "thousand steps", "")
+    points: list[list[Cell]] = []
     for axes, group in zip(drawn, settings.values(), strict=True):
+        scale, unit = _unit(group[0])
         for result in group:
-            steps = result.curves("env_steps").mean(axis=0) / 1000
-            value, low, high = stats.band(100 * result.curves("train/success"), "iqm")
-            style = line_style(arms.index(result.cell.arm))
-            axes.plot(steps, value, label=result.cell.arm, **style)
-            axes.fill_between(steps, low, high, color=style["color"], alpha=0.12, linewidth=0)
-        axes.set_ylim(-2, 102)
+            cell, steps = result.cell, result.curves("env_steps").mean(axis=0)
+            value, low, high = stats.band(scale * result.learning, "iqm")
+            style = line_style(arms.index(cell.arm))
+            axes.plot(steps / 1000, value, label=cell.arm, **style)
+            axes.fill_between(steps / 1000, low, high, color=style["color"], alpha=0.12, lw=0)
+            for iteration, point in enumerate(zip(steps, value, low, high, strict=True), 1):
+                points.append([cell.setting, cell.arm, unit, iteration, *point])
+        axes.set(ylabel=unit, ylim=(-2, 102) if group[0].measure == "success" else (None, None))
+    columns = ["setting", "arm", "measure", "iteration", "env_steps", "value", "low", "high"]
+    page.data("curves", columns, points)
 
 
-def final_success(page: Page, results: list[Results]) -> None:
+def curve_logs(page: Page, results: list[Results]) -> None:
+    """Every run's own log, as curves-by-seed.csv."""
+    logs = [
+        {"setting": result.cell.setting, "arm": result.cell.arm, "seed": seed} | row
+        for result in results
+        for seed, rows in zip(result.seeds, result.metrics, strict=True)
+        for row in rows
+    ]
+    keys = list(dict.fromkeys(key for row in logs for key in row))
+    page.data("curves-by-seed", keys, ([row.get(key) for key in keys] for row in logs))
+
+
+def final_scores(page: Page, results: list[Results]) -> None:
     settings, arms = by_setting(results), list(dict.fromkeys(r.cell.arm for r in results))
-    caption = "Final success on unseen tasks: each seed, and the interquartile mean's interval."
+    caption = "The final evaluation: each seed, and the interquartile mean with its interval."
     height = 0.5 + 0.18 * len(arms)
-    drawn = panels(page, "final", caption, list(settings), "success (%)", "", height)
-    for index, (axes, group) in enumerate(zip(drawn, settings.values(), strict=True)):
+    drawn = panels(page, "final", caption, list(titles(results).values()), "", "", height)
+    for axes, group in zip(drawn, settings.values(), strict=True):
+        scale, unit = _unit(group[0])
         for result in group:
-            row, estimate = arms.index(result.cell.arm), stats.iqm(100 * result.success)
+            row, estimate = arms.index(result.cell.arm), stats.iqm(scale * result.final)
             colour = line_style(row)["color"]
-            axes.plot(
-                [estimate.low, estimate.high],
-                [row, row],
-                lw=6,
-                solid_capstyle="butt",
-                alpha=0.35,
-                color=colour,
-            )
-            axes.plot(100 * result.success, [row] * len(result.seeds), ".", ms=3, color=colour)
+            bounds = [estimate.low, estimate.high]
+            axes.plot(bounds, [row, row], lw=6, solid_capstyle="butt", alpha=0.35, color=colour)
+            axes.plot(scale * result.final, [row] * len(result.seeds), ".", ms=3, color=colour)
             axes.plot(estimate.value, row, "|", ms=9, color="black")
-        axes.set_yticks(range(len(arms)), [""] * len(arms) if index % COLUMNS else arms)
-        axes.set(xlim=(-4, 104), ylim=(len(arms) - 0.5, -0.5))
+        leftmost = axes.get_subplotspec().is_first_col()
+        axes.set_yticks(range(len(arms)), arms if leftmost else [""] * len(arms))
+        axes.set(xlabel=unit, ylim=(len(arms) - 0.5, -0.5))
+        if group[0].measure == "success":
+            axes.set_xlim(-4, 104)
+
+
+def _unit(result: Results) -> tuple[int, str]:
+    return (100, "success (%)") if result.measure == "success" else (1, "return")
 
 
 def outcome_split(page: Page, results: list[Results]) -> None:
-    titles = [f"{result.cell.arm}, {result.cell.setting}" for result in results]
+    settings = titles(results)
+    names = [f"{result.cell.arm} on {settings[result.cell.setting]}" for result in results]
     caption = "How training episodes ended, as a mean over seeds."
-    drawn = panels(page, "split", caption, titles, "iteration", "episodes (%)", height=1.5)
+    drawn = panels(page, "split", caption, names, "iteration", "episodes (%)", height=1.5)
     for axes, result in zip(drawn, results, strict=True):
         shares = [100 * result.curves(key).mean(axis=0) for key in SHARES]
         colours = COLOURS[2], COLOURS[4], "#cccccc"
@@ -90,25 +114,29 @@ def outcome_split(page: Page, results: list[Results]) -> None:
         axes.margins(0)
 
 
-def partial_map(page: Page, results: list[Results]) -> None:
+def partial_map(page: Page, results: list[Results], with_paper: bool) -> None:
     """The partial-progress share over a grid of two keys."""
     down, across = results[0].cell.point
-    rows, columns = (list(dict.fromkeys(r.cell.point[k] for r in results)) for k in (down, across))
+    rows, columns = (
+        list(dict.fromkeys(str(r.cell.point[k]) for r in results)) for k in (down, across)
+    )
     maps: dict[str, Any] = {}
+    envs = titles(results, grid=False)
     for result in results:
         cell = result.cell
-        shares = maps.setdefault(
-            f"{cell.arm}, {cell.env}", np.full((len(rows), len(columns)), np.nan)
-        )
-        place = rows.index(cell.point[down]), columns.index(cell.point[across])
+        name = f"{cell.arm} on {envs[cell.env]}"
+        shares = maps.setdefault(name, np.full((len(rows), len(columns)), np.nan))
+        place = rows.index(str(cell.point[down])), columns.index(str(cell.point[across]))
         shares[place] = result.averages("train/partial").mean()
-    caption = "Partial-progress share (%) through training. Boxed: within the paper's 39-47%."
-    drawn = panels(page, "partial-map", caption, list(maps), across, down, height=1.5)
+    caption = "Partial-progress share (%) through training."
+    caption += " A box marks a share within the paper's 39-47%." * with_paper
+    drawn = panels(page, "partial-map", caption, list(maps), readable(across), readable(down), 1.5)
     for axes, shares in zip(drawn, maps.values(), strict=True):
         axes.imshow(shares, vmin=0, vmax=1.5, cmap="Oranges", aspect="auto")
-        axes.set_xticks(range(len(columns)), map(str, columns))
-        axes.set_yticks(range(len(rows)), map(str, rows))
+        axes.set_xticks(range(len(columns)), columns)
+        axes.set_yticks(range(len(rows)), rows)
         axes.grid(False)
         for (row, column), share in np.ndenumerate(shares):
-            box = {"fill": False, "pad": 2} if PAPER_BAND[0] <= share <= PAPER_BAND[1] else None
+            boxed = with_paper and PAPER_BAND[0] <= share <= PAPER_BAND[1]
+            box = {"fill": False, "pad": 2} if boxed else None
             axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", bbox=box)

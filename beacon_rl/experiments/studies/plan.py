@@ -1,42 +1,38 @@
-"""A study's config, and the runs that it calls for."""
+"""The runs that a study calls for, and where their files are."""
 
 import itertools
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
-from importlib import resources
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from omegaconf import DictConfig, OmegaConf
-
-from beacon_rl.compose import config_errors
 from beacon_rl.errors import InputError
+from beacon_rl.experiments.studies.design import as_overrides, read_study, study_file
 from beacon_rl.files import write_atomically
 from beacon_rl.train.config import Config, load_config, typed_config
+from beacon_rl.train.run import train
 from beacon_rl.train.run_folder import RunFolder, check_format
 
-FORMAT = 1
+FORMAT = 2  # 1 lacks the fields of `Plan` and `Cell` that have defaults
 MANIFEST = "study.json"
 
 
-@dataclass
-class Study:
-    """Every arm runs on every environment, at every point of the grid, with every seed.
-    Overrides are those of `beacon-rl train`, separated by spaces."""
+class Backend(NamedTuple):
+    """What configures, trains and stores one kind of run."""
 
-    title: str = "Study"
-    envs: list[str] = field(default_factory=list)  # "NAME [overrides]"
-    arms: dict[str, str] = field(default_factory=dict)  # label -> overrides
-    grid: dict[str, list[Any]] = field(default_factory=dict)  # training key -> values
-    common: str = ""  # overrides for every run
-    only: list[str] = field(default_factory=list)  # labels of the arms to run; empty for all
-    seeds: int = 5
-    first_seed: int = 0
-    quick: bool = False
-    quick_preset: dict[str, Any] = field(default_factory=lambda: {"seeds": 2})
-    out: str | None = None  # None: runs/<the study's name>
+    load_config: Callable[[Sequence[str]], Config]
+    train: Callable[[Any], object]
+    folder: type[RunFolder]
+
+
+def backend(trainer: str) -> Backend:
+    if trainer == "small":
+        return Backend(load_config, train, RunFolder)
+    from beacon_rl.train.lm import config, run
+
+    return Backend(config.load_config, run.train, run.LmRunFolder)
 
 
 @dataclass(frozen=True)
@@ -47,6 +43,7 @@ class Cell:
     point: dict[str, Any]
     arm: str
     config: dict[str, Any]
+    overrides: list[str] = field(default_factory=list)  # all but the point's
 
     @property
     def setting(self) -> str:
@@ -57,31 +54,48 @@ class Cell:
         return Path(*(re.sub(r"[^\w.=+-]+|^\.", "_", name) for name in (self.setting, self.arm)))
 
 
+def make_cell(
+    trainer: str, env: str, point: dict[str, Any], arm: str, overrides: list[str]
+) -> Cell:
+    config = backend(trainer).load_config([*overrides, *as_overrides(point)])
+    return Cell(env, point, arm, asdict(config), overrides)
+
+
 @dataclass(frozen=True)
 class Plan:
     folder: Path
     title: str
     seeds: list[int]
     cells: list[Cell]
+    trainer: str = "small"
+    tune: str | None = None
+    reuse: list[str] = field(default_factory=list)
+    compare_with_paper: bool = False
 
     def run_folder(self, cell: Cell, seed: int) -> RunFolder:
-        return RunFolder(self.folder / "runs" / cell.path / f"seed{seed}")
+        return backend(self.trainer).folder(self.folder / "runs" / cell.path / f"seed{seed}")
 
     def error_file(self, cell: Cell, seed: int) -> Path:
         return self.run_folder(cell, seed).path.with_suffix(".error.txt")
 
     def run_config(self, cell: Cell, seed: int) -> Config:
-        run_dir = str(self.run_folder(cell, seed).path)
-        return replace(typed_config(cell.config, Config), seed=seed, run_dir=run_dir, resume=True)
+        run = self.run_folder(cell, seed)
+        config = typed_config(cell.config, run.schema)
+        return replace(config, seed=seed, run_dir=str(run.path), resume=True)
 
     def is_finished(self, cell: Cell, seed: int) -> bool:
         run = self.run_folder(cell, seed)
         iterations = cell.config["train"]["iterations"]
         return run.summary_file.exists() and run.read_summary()["iterations"] == iterations
 
+    def unfinished(self) -> list[tuple[Cell, int]]:
+        """Seed by seed, so that a study which is cut short has run its arms equally."""
+        runs = itertools.product(self.seeds, self.cells)
+        return [(cell, seed) for seed, cell in runs if not self.is_finished(cell, seed)]
+
     def save(self) -> None:
-        cells = [asdict(cell) for cell in self.cells]
-        manifest = {"format": FORMAT, "title": self.title, "seeds": self.seeds, "cells": cells}
+        manifest = {"format": FORMAT, **asdict(self)}
+        del manifest["folder"]
         write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1))
 
 
@@ -92,59 +106,30 @@ def read_plan(folder: Path) -> Plan:
     try:
         stored = json.loads(path.read_bytes())
         check_format(stored, path, FORMAT)
-        return Plan(folder, stored["title"], stored["seeds"], [Cell(**c) for c in stored["cells"]])
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        del stored["format"]
+        return Plan(folder, **stored | {"cells": [Cell(**cell) for cell in stored["cells"]]})
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
-def shipped_studies() -> dict[str, Path]:
-    folder = Path(str(resources.files("beacon_rl.configs") / "study"))
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-
-
-def study_file(name: str) -> Path:
-    shipped = shipped_studies()
-    if name not in shipped and not Path(name).is_file():
-        raise InputError(f"{name!r} is neither a file nor one of: {', '.join(shipped)}")
-    return shipped.get(name, Path(name))
-
-
 def make_plan(name: str, overrides: Sequence[str]) -> Plan:
-    """Overrides of `Study`'s keys change the study; the others go to every run."""
-    keys = {key.name for key in fields(Study)}
-    own = [text for text in overrides if re.split(r"[.=]", text)[0] in keys]
-    for_runs = [text for text in overrides if text not in own and not text.startswith("env=")]
-    if taken := [text for text in for_runs if re.match(r"(seed|run_dir|resume)=", text)]:
-        raise InputError(f"a study sets {taken[0]} itself; use seeds=, first_seed= or out=")
+    """Overrides of `Study`'s keys change the study; the others go to its runs."""
     path = study_file(name)
-    with config_errors():
-        written, given = OmegaConf.load(path), OmegaConf.from_dotlist(own)
-        if not isinstance(written, DictConfig):
-            raise InputError(f"{path} must hold a mapping, with envs and arms")
-        merged = OmegaConf.merge(OmegaConf.structured(Study), written, given)
-        if merged.quick:
-            merged = OmegaConf.merge(merged, merged.quick_preset, given)
-        study = OmegaConf.to_object(merged)
-    assert isinstance(study, Study)
-    envs = [
-        text.removeprefix("env=") for text in overrides if text.startswith("env=")
-    ] or study.envs
-    if unknown := set(study.only) - set(study.arms):
-        raise InputError(f"no arm is named {min(unknown)!r}; there are: {', '.join(study.arms)}")
-
+    study, for_runs = read_study(path, overrides)
     cells = []
-    points = [
-        dict(zip(study.grid, values, strict=True))
-        for values in itertools.product(*study.grid.values())
-    ]
-    for env, point, arm in itertools.product(envs, points, study.only or study.arms):
-        texts = f"env={env} {study.common} {study.arms[arm]}".split()
-        texts += [f"{key}={value}" for key, value in point.items()]
-        cells.append(Cell(env, point, arm, asdict(load_config(texts + for_runs))))
-    if not cells or study.seeds < 1 or study.first_seed < 0:
-        raise InputError("a study needs an environment, an arm, seeds >= 1 and first_seed >= 0")
+    for env, point, arm in itertools.product(study.envs, study.points(), study.only or study.arms):
+        choice, *own = f"env={env}".split()
+        texts = [choice, *study.common.split(), *for_runs, *own, *study.arms[arm].split()]
+        cells.append(make_cell(study.trainer, env, point, arm, texts))
     if len({str(cell.path).lower() for cell in cells}) < len(cells):
         raise InputError("two arms or settings would share a folder; make their names differ")
-    folder = Path(study.out or f"runs/{path.stem}{'-quick' * study.quick}").expanduser()
-    seeds = list(range(study.first_seed, study.first_seed + study.seeds))
-    return Plan(folder, study.title, seeds, cells)
+    return Plan(
+        Path(study.out or f"runs/{path.stem}{'-quick' * study.quick}").expanduser(),
+        study.title,
+        list(range(study.first_seed, study.first_seed + study.seeds)),
+        cells,
+        study.trainer,
+        study.tune,
+        study.reuse,
+        study.compare_with_paper,
+    )

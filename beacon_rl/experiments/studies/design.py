@@ -1,0 +1,168 @@
+"""A study as its YAML file and the command line describe it."""
+
+import itertools
+import json
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from beacon_rl.compose import config_errors
+from beacon_rl.errors import InputError
+
+SET_BY_THE_STUDY = ("seed", "run_dir", "resume")
+
+
+@dataclass
+class Study:
+    """Every arm runs on every environment, at every point of the grid, with every seed.
+
+    Overrides are those of `beacon-rl train`, separated by spaces. Where two set one key, the later
+    of these wins: `common`, the command line, the environment's entry, the arm, the grid.
+
+    Attributes:
+        title: The report's title.
+        envs: Each is `NAME [overrides]`.
+        arms: Overrides by label. The other arms are compared with the first.
+        grid: Values by training key.
+        common: Overrides for every run.
+        only: The labels of the arms to run, or none for all of them.
+        seeds: How many seeds to run.
+        first_seed: The first of them.
+        tune: A key of the grid to tune. Each arm's values widen until its best lies inside them.
+        trainer: `small` runs `beacon-rl train`, and `lm` runs `beacon-rl train-lm`.
+        reuse: Other studies' folders. A finished run with the same config is copied from them.
+        compare_with_paper: Show the paper's partial-progress figures. ALFWorld always does.
+        quick: Whether to lay `quick_preset` over these keys.
+        quick_preset: The keys of a small version of the study.
+        out: The study's folder. By default it is `runs/NAME`.
+    """
+
+    title: str = "Study"
+    envs: list[str] = field(default_factory=list)
+    arms: dict[str, str] = field(default_factory=dict)
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    common: str = ""
+    only: list[str] = field(default_factory=list)
+    seeds: int = 5
+    first_seed: int = 0
+    tune: str | None = None
+    trainer: str = "small"
+    reuse: list[str] = field(default_factory=list)
+    compare_with_paper: bool = False
+    quick: bool = False
+    quick_preset: dict[str, Any] = field(default_factory=lambda: {"seeds": 2})
+    out: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.envs and self.arms) or self.seeds < 1 or self.first_seed < 0:
+            raise InputError("a study needs an environment, an arm, seeds >= 1 and first_seed >= 0")
+        if unknown := set(self.only) - set(self.arms):
+            raise InputError(f"no arm is named {min(unknown)!r}; there are: {', '.join(self.arms)}")
+        if self.trainer not in ("small", "lm"):
+            raise InputError(f"trainer must be small or lm, not {self.trainer!r}")
+        if empty := [key for key, values in self.grid.items() if not values]:
+            raise InputError(f"the grid has no values for {empty[0]}")
+        if self.tune is not None:
+            values = self.grid.get(self.tune, [])
+            if len(values) < 2 or not all(type(v) in (int, float) and v > 0 for v in values):
+                raise InputError(f"tune={self.tune} needs two or more positive values in the grid")
+
+    def points(self) -> list[dict[str, Any]]:
+        combinations = itertools.product(*self.grid.values())
+        return [dict(zip(self.grid, values, strict=True)) for values in combinations]
+
+
+def shipped_studies() -> dict[str, Path]:
+    folder = Path(str(resources.files("beacon_rl.configs") / "study"))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def study_file(name: str) -> Path:
+    shipped = shipped_studies()
+    if name not in shipped and not Path(name).is_file():
+        raise InputError(f"{name!r} is neither a file nor one of: {', '.join(shipped)}")
+    return shipped.get(name, Path(name))
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def as_overrides(point: dict[str, Any]) -> list[str]:
+    return [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in point.items()]
+
+
+def read_study(path: Path, overrides: Sequence[str]) -> tuple[Study, list[str]]:
+    """The study as `overrides` change it, and those of them that are for its runs."""
+    names = {key.name for key in fields(Study)}
+    own = [text for text in overrides if key_of(text).partition(".")[0] in names]
+    envs = [text.removeprefix("env=") for text in overrides if text.startswith("env=")]
+    for_runs = [text for text in overrides if text not in own and not text.startswith("env=")]
+    with config_errors():
+        written, given = OmegaConf.load(path), [_parse(text) for text in own]
+        if not isinstance(written, DictConfig):
+            raise InputError(f"{path} must hold a mapping, with envs and arms")
+        if envs and any("envs" in change for change in given):
+            raise InputError("give env= or envs=, but not both")
+        given += [OmegaConf.create({"envs": envs})] if envs else []
+        full = OmegaConf.merge(OmegaConf.structured(Study), written, *given)
+        quick = OmegaConf.merge(full, full.quick_preset, *given)  # checked even when unused
+        study = OmegaConf.to_object(quick if full.quick else full)
+    assert isinstance(study, Study)
+    if not study.quick and any("quick_preset" in change for change in given):
+        raise InputError("quick_preset has no effect without quick=true")
+    _refuse_idle_overrides(study, for_runs)
+    return study, for_runs
+
+
+def _parse(override: str) -> DictConfig:
+    """The names in `arms` and `grid` may hold dots, as in `grid.train.lr=[0.1,0.2]`."""
+    if not (parts := re.fullmatch(r"\+*([^=~]+)=(.*)", override, re.DOTALL)):
+        raise InputError(f"a study's key is set as KEY=VALUE, not as {override!r}")
+    key, _, name = parts[1].partition(".")
+    if key in ("arms", "grid") and name:
+        value = parts[2] if key == "arms" and "=" in parts[2] else _value(parts[2])
+        return OmegaConf.create({key: {name: value}})
+    return OmegaConf.from_dotlist([f"{parts[1]}={parts[2]}"])
+
+
+def _value(text: str) -> Any:
+    return OmegaConf.from_dotlist([f"value={text}"]).value
+
+
+def _refuse_idle_overrides(study: Study, for_runs: list[str]) -> None:
+    """Refuse an override that no run would get, and say so if only some runs will."""
+    envs = {env: _keys(env.split()[1:]) for env in study.envs}
+    arms = {arm: _keys(study.arms[arm].split()) for arm in study.only or study.arms}
+    grid = _keys(list(study.grid))
+    shared = _keys([*study.common.split(), *for_runs])
+    used = shared.union(grid, *envs.values(), *arms.values())
+    if taken := used.intersection(SET_BY_THE_STUDY):
+        raise InputError(f"a study sets {min(taken)} itself; use seeds=, first_seed= or out=")
+    if taken := {key for key in used if re.match(r"env$|hydra\b", key)}:
+        raise InputError(
+            f"{min(taken)} is not for single runs: list environments in envs, and give the "
+            "launcher's keys on the command line"
+        )
+    for name, keys in (envs | arms).items():
+        if both := keys & grid:
+            raise InputError(f"{name!r} sets {min(both)}, and so does the grid; remove one of them")
+    for key in sorted(_keys(for_runs)):
+        if key in grid:
+            raise InputError(f"the grid sets {key}; to change it, write grid.{key}=[...]")
+        for kind, entries in (("arm", arms), ("environment", envs)):
+            setting_it = [name for name, keys in entries.items() if key in keys]
+            if len(setting_it) == len(entries):
+                raise InputError(f"{key} would have no effect, since every {kind} sets it itself")
+            if setting_it:
+                print(f"note: {', '.join(setting_it)} will keep their own {key}", file=sys.stderr)
+
+
+def _keys(overrides: Sequence[str]) -> set[str]:
+    return set(map(key_of, overrides))

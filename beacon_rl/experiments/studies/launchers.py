@@ -1,0 +1,156 @@
+"""Starts jobs as Hydra's launcher config says, and sees every one of them to its end."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from hydra import compose, initialize_config_module
+from hydra._internal.callbacks import Callbacks
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf
+
+from beacon_rl.compose import config_errors
+from beacon_rl.errors import InputError
+
+REQUEUES = 100  # how often a job may reach submitit's time limit and be queued again
+_LAUNCHER_KEY = re.compile(r"hydra[./]launcher[.=]|\++hydra\.launcher\.\w+[.]")
+
+
+class Job(Protocol):
+    def __call__(self) -> None: ...
+
+    def is_settled(self) -> bool:
+        """Whether it has finished or failed."""
+
+    def fail(self, error: Exception) -> None: ...
+
+
+class Launcher:
+    def __init__(self, folder: Path, overrides: Sequence[str]) -> None:
+        if other := [text for text in overrides if not _LAUNCHER_KEY.match(text)]:
+            raise InputError(
+                f"{other[0]} has no effect on a study. Of Hydra's keys it takes hydra/launcher and "
+                "that launcher's own hydra.launcher.KEY; out= names its folder"
+            )
+        self._overrides = list(overrides)
+        self._folder = folder.resolve()
+        with self._config() as config, config_errors():
+            self._settings: Any = OmegaConf.to_container(config.hydra.launcher, resolve=True)
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        """Return when every job is settled. If this is interrupted, the jobs stop too."""
+        if "submitit" in self._settings["_target_"] and jobs:
+            self._submit(jobs)
+        else:
+            self._launch(jobs)
+
+    @contextmanager
+    def _config(self) -> Iterator[DictConfig]:
+        with initialize_config_module("beacon_rl.configs", version_base="1.3"):
+            with config_errors():
+                config = compose("launch", self._overrides, return_hydra_config=True)
+            config.hydra.sweep.dir = str(self._folder)
+            config.hydra.job.name = self._folder.parent.name
+            yield config
+
+    def _launch(self, jobs: Sequence[Job]) -> None:
+        """A worker's death breaks the whole pool, so what is left is halved until the job that
+        kills its worker stands alone."""
+        if not (jobs := [job for job in jobs if not job.is_settled()]):
+            return
+        with self._config() as config:
+            launcher = Plugins.instance().instantiate_launcher(
+                hydra_context=HydraContext(GlobalHydra.instance().config_loader(), Callbacks()),
+                task_function=partial(_work, jobs, os.getpid()),
+                config=config,
+            )
+            try:
+                ends = launcher.launch([[f"job={n}"] for n in range(len(jobs))], initial_job_idx=0)
+                for end in ends:
+                    _ = end.return_value  # raises what the job raised
+                return
+            except ValueError as error:
+                raise InputError(f"the launcher refused its settings: {error}") from None
+            except Exception as error:
+                if len(jobs) == 1:
+                    return jobs[0].fail(error)
+        left = [job for job in jobs if not job.is_settled()]
+        self._launch(left[: len(left) // 2])
+        self._launch(left[len(left) // 2 :])
+
+    def _submit(self, jobs: Sequence[Job]) -> None:
+        """Hydra's submitit launcher gives up at the first job that dies, and cannot cancel the
+        others, so only its settings are used."""
+        try:
+            submitted = self._executor().submit_array([_Requeued(job) for job in jobs])
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"cannot submit the jobs: {error}") from None
+        try:
+            for job, handle in zip(jobs, submitted, strict=True):
+                if (death := handle.exception()) and not job.is_settled():
+                    job.fail(death)
+        except BaseException:
+            for handle in submitted:
+                if not handle.done():
+                    handle.cancel(check=False)
+            raise
+
+    def _executor(self) -> Any:
+        import submitit
+        from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
+
+        settings = dict(self._settings)
+        cluster = "slurm" if settings.pop("_target_").endswith("SlurmLauncher") else "local"
+        folder = settings.pop("submitit_folder")
+        requeues = settings.pop("max_num_timeout", None)
+        if not any(".max_num_timeout=" in text for text in self._overrides):
+            requeues = REQUEUES
+        executor = submitit.AutoExecutor(
+            folder, cluster, **{f"{cluster}_max_num_timeout": requeues}
+        )
+        general = BaseQueueConf.__dataclass_fields__
+        executor.update_parameters(
+            **{key if key in general else f"{cluster}_{key}": v for key, v in settings.items()}
+        )
+        return executor
+
+
+class _Requeued:
+    """submitit queues a job again, at its time limit or on preemption, if it has `checkpoint`."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __call__(self) -> None:
+        self._job()
+
+    def checkpoint(self) -> Any:
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+def _work(jobs: Sequence[Job], study: int, config: DictConfig) -> None:
+    if os.getppid() == study:
+        _exit_with(study)
+    jobs[config.job]()
+
+
+@cache
+def _exit_with(parent: int) -> None:
+    """End this worker when its parent ends, even by `kill -9`."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

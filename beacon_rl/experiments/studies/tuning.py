@@ -1,0 +1,118 @@
+"""Finds each arm's best point of a grid, and widens the grid where that point is at its edge.
+
+Every arm starts from the same values and is judged by the same rule. Only training batches are
+read, so no evaluation task takes part in the choice.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import yaml
+
+from beacon_rl.errors import InputError
+from beacon_rl.experiments.studies.plan import Cell, Plan, make_cell
+from beacon_rl.experiments.studies.results import Results, read_results
+
+MOST_VALUES = 12  # for one arm, so that tuning always ends
+TUNED_TABLES = {"train.lr": "train.tuned_lr", "train.entropy_bonus": "train.tuned_entropy_bonus"}
+
+
+@dataclass(frozen=True)
+class Search:
+    """The points that one arm has tried on one environment, in the order of trying."""
+
+    key: str
+    tried: list[Results]
+
+    @property
+    def values(self) -> list[Any]:
+        return sorted({result.cell.point[self.key] for result in self.tried})
+
+    @property
+    def best(self) -> Results:
+        """The highest mean through training wins; between equals, the most milestones."""
+        return max((result for result in self.tried if result.trained), key=_merit)
+
+    @property
+    def verdict(self) -> str:
+        if any(result.missing for result in self.tried):
+            return "runs are missing"
+        if not any(map(learns, self.tried)):
+            return "learns nothing"
+        return "inside" if self._beyond_the_edge() is None else "at the edge"
+
+    def next_value(self, first_values: int) -> Any:
+        """What to try next, if anything. An arm that has learned nothing gets one more value,
+        since all of the first ones may have been too large, or too small."""
+        widened = len(self.values) > first_values
+        worth_it = self.verdict == "at the edge" or (
+            self.verdict == "learns nothing" and not widened
+        )
+        return self._beyond_the_edge() if worth_it and len(self.values) < MOST_VALUES else None
+
+    def _beyond_the_edge(self) -> Any:
+        values, best = self.values, self.best.cell.point[self.key]
+        if best not in (values[0], values[-1]) or len(values) < 2:
+            return None
+        beyond = best * best / (values[1] if best == values[0] else values[-2])
+        return round(beyond) if all(type(v) is int for v in values) else float(f"{beyond:.2g}")
+
+
+def _merit(result: Results) -> tuple[float, float]:
+    return result.through_training.mean(), result.averages("train/milestones").mean()
+
+
+def learns(result: Results) -> bool:
+    """Whether the last quarter of training beats the first batch by more than batches vary."""
+    curve = result.learning.mean(axis=0)
+    curve = curve[~np.isnan(curve)]
+    if len(curve) < 2:
+        return False
+    noise = np.diff(curve).std() / np.sqrt(2)
+    return bool(curve[len(curve) * 3 // 4 :].mean() - curve[0] > 2 * noise + 1e-9)
+
+
+def searches(results: list[Results], key: str) -> list[Search]:
+    arms: dict[tuple[str, str], list[Results]] = {}
+    for result in results:
+        arms.setdefault((result.cell.env, result.cell.arm), []).append(result)
+    return [Search(key, tried) for tried in arms.values() if any(r.trained for r in tried)]
+
+
+def widen(plan: Plan, first: Plan) -> Plan:
+    """Add the cells that the finished runs call for. `first` is the plan that tuning began with."""
+    if plan.tune is None:
+        return plan
+    first_values = len({cell.point[plan.tune] for cell in first.cells})
+    added: list[Cell] = []
+    for search in searches(read_results(plan), plan.tune):
+        value = search.next_value(first_values)
+        if not value or value in search.values:
+            continue
+        edge = [r.cell for r in search.tried if r.cell.point[plan.tune] == search.values[0]]
+        try:
+            added += [
+                make_cell(plan.trainer, c.env, c.point | {plan.tune: value}, c.arm, c.overrides)
+                for c in edge
+            ]
+        except InputError:  # the key's range ends here, and the verdict stays "at the edge"
+            continue
+    return replace(plan, cells=plan.cells + added)
+
+
+def tuned_tables(results: list[Results]) -> str:
+    """Each arm's best values, as YAML for its environment's config."""
+    lines = []
+    for env in dict.fromkeys(result.cell.env for result in results):
+        own = [result for result in results if result.cell.env == env]
+        for key in own[0].cell.point:
+            competence = own[0].cell.config["warm_start"]["competence"]
+            lines += [f"# {env}, from competence {competence}", f"{TUNED_TABLES.get(key, key)}:"]
+            for search in searches(own, key):
+                best, horizon = search.best, search.best.cell.config["env"]["horizon"]
+                name = f"{best.cell.arm}_{horizon}" if horizon else best.cell.arm
+                entry = yaml.safe_dump({name: best.cell.point[key]}).strip()
+                tried = " ".join(map(str, search.values))
+                lines.append(f"  {entry}  # of {tried}, on {best.count} seeds")
+    return "\n".join(lines)

@@ -1,0 +1,63 @@
+import csv
+import json
+from dataclasses import asdict
+
+import pytest
+
+from beacon_rl.cli import main
+from beacon_rl.experiments.studies.plan import Cell, Plan
+from beacon_rl.train.config import load_config
+
+TINY = "train.iterations=3 train.groups=2 eval.episodes=32 eval.every=0 warm_start.competence=0.3"
+
+
+class StudyFolder:
+    """A small study file, and the commands on it."""
+
+    def __init__(self, path):
+        self.file, self.out = path / "tiny.yaml", path / "out"
+
+    def write(self, **keys):
+        usual = {"envs": ["tool_chain env.horizon=short"], "seeds": 1, "common": TINY}
+        self.file.write_text(json.dumps(usual | {"out": str(self.out)} | keys))
+        return self
+
+    def run(self, *more):
+        chosen = any(word.startswith("hydra") for word in more)
+        return main(["study", str(self.file), *more, *["hydra.launcher.n_jobs=1"] * (not chosen)])
+
+    def table(self, name):
+        with (self.out / "report/tables" / f"{name}.csv").open() as file:
+            return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def study(tmp_path):
+    return StudyFolder(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def store_study():
+    """Writes a study whose runs are given as {arm: [(summary, success of each batch), ...]}."""
+    base = asdict(load_config([]))
+
+    def store(folder, arms, env="tool_chain", env_id="beacon/ToolChain-v0"):
+        (_, curve), *others = next(iter(arms.values()))
+        config = base | {"env": base["env"] | {"id": env_id}}
+        config["train"] = base["train"] | {"iterations": len(curve)}
+        cells = [Cell(env, {}, arm, config) for arm in arms]
+        plan = Plan(folder, "Stored", list(range(1 + len(others))), cells)
+        for cell in cells:
+            for seed, (summary, curve) in enumerate(arms[cell.arm]):
+                run = plan.run_folder(cell, seed)
+                run.path.mkdir(parents=True)
+                for n, success in enumerate(curve, 1):
+                    row = {"iteration": n, "env_steps": 1000 * n, "train/success": success}
+                    run.log(
+                        row | {"train/return": -n, "train/milestones": 1, "train/partial": 0.25}
+                    )
+                run.write_json("summary.json", {"format": 1, "iterations": len(curve), **summary})
+        plan.save()
+        return plan
+
+    return store

@@ -1,0 +1,64 @@
+import pytest
+
+from beacon_rl.errors import InputError
+from beacon_rl.experiments.studies.design import read_study, shipped_studies, study_file
+from beacon_rl.experiments.studies.plan import make_plan
+
+
+def size(study):
+    return len(study.envs) * len(study.points()) * len(study.only or study.arms) * study.seeds
+
+
+@pytest.mark.parametrize("name", shipped_studies())
+def test_every_shipped_study_composes_and_has_a_smaller_quick_form(name):
+    full, quick = (read_study(study_file(name), more)[0] for more in ([], ["quick=true"]))
+    assert 0 < size(quick) < size(full)
+    if full.trainer == "lm":
+        pytest.importorskip("trl")
+    first_point = [f"grid.{key}=[{values[0]}]" for key, values in full.grid.items()]
+    plan = make_plan(name, ["quick=true", "tune=null", f"env={full.envs[-1]}", *first_point])
+    assert plan.folder.name == f"{name}-quick"
+
+
+@pytest.mark.parametrize(
+    ("keys", "overrides", "message"),
+    [
+        ({}, ["only=[x]"], "no arm is named 'x'"),
+        ({}, ["seed=3"], "use seeds="),
+        ({}, ["++run_dir=x"], "use seeds="),
+        ({"arms": {"a": "seed=1"}}, [], "use seeds="),
+        ({"grid": {"seed": [1, 2]}}, [], "use seeds="),
+        ({"common": "env=repo_repair"}, [], "list environments in envs"),
+        ({}, ["sedes=3"], "sedes"),
+        ({"sedes": 3}, [], "sedes"),
+        ({"quick_preset": {"sedes": 3}}, [], "sedes"),
+        ({}, ["quick_preset.seeds=1"], "without quick=true"),
+        ({}, ["algo=rloo"], "every arm sets it"),
+        ({}, ["env.horizon=long"], "every environment sets it"),
+        ({"grid": {"train.lr": [0.1]}}, ["train.lr=0.2"], "write grid.train.lr="),
+        ({"grid": {"algo": ["rloo"]}}, [], "and so does the grid"),
+        ({"grid": {"train.lr": []}}, [], "no values"),
+        ({}, ["env=tool_chain", "envs=[repo_repair]"], "not both"),
+        ({}, ["tune=train.lr"], "two or more positive values"),
+        ({}, ["~seeds"], "KEY=VALUE"),
+    ],
+)
+def test_a_key_that_would_do_nothing_is_refused(study, keys, overrides, message):
+    study.write(**{"arms": {"a": "algo=beacon", "b": "algo=grpo"}} | keys)
+    with pytest.raises(InputError, match=message):
+        make_plan(str(study.file), overrides)
+
+
+def test_an_arm_keeps_what_its_label_stands_for(study, capsys):
+    study.write(arms={"trained": "", "untrained": "train.iterations=0"})
+    trained, untrained = make_plan(str(study.file), ["train.iterations=7"]).cells
+    assert [cell.config["train"]["iterations"] for cell in (trained, untrained)] == [7, 0]
+    assert "untrained will keep their own train.iterations" in capsys.readouterr().err
+
+
+def test_arms_and_grids_can_be_given_on_the_command_line(study):
+    overrides = ["+arms.gamma_0.5=algo.gamma=0.5", "grid.env.max_parallel=[null]", "+seeds=3"]
+    plan = make_plan(str(study.write(arms={"a": ""}).file), overrides)
+    assert plan.seeds == [0, 1, 2] and [cell.arm for cell in plan.cells] == ["a", "gamma_0.5"]
+    assert plan.cells[1].config["algo"]["gamma"] == 0.5
+    assert plan.cells[1].point == {"env.max_parallel": None}

@@ -1,0 +1,52 @@
+import math
+
+import numpy as np
+import pytest
+import yaml
+
+from beacon_rl.experiments.studies import plan as plans
+from beacon_rl.experiments.studies.plan import read_plan
+from beacon_rl.experiments.studies.results import read_results
+from beacon_rl.experiments.studies.tuning import searches
+from beacon_rl.train.run_folder import RunFolder
+
+# Where each estimator learns best, in the stand-in for training below. `rloo` never learns.
+PEAKS = {"beacon": 0.003, "grpo": 0.0001, "gigpo": 0.03, "graph": 50, "rloo": None}
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    configs = []
+
+    def train(config):
+        configs.append(config)
+        peak, run = PEAKS[config.algo.name], RunFolder(config.run_dir)
+        height = 0 if peak is None else 1 / (1 + abs(math.log(config.train.lr / peak)))
+        for success in np.linspace(0, height, config.train.iterations):
+            run.log({"train/success": success, "train/milestones": 1 / config.train.lr})
+        summary = {"format": 1, "iterations": config.train.iterations, "success": 1 - height}
+        run.write_json("summary.json", summary)
+
+    monkeypatch.setattr(plans, "train", train)
+    return configs
+
+
+def test_the_grid_widens_until_the_best_is_inside_or_nothing_is_learned(study, trained, capsys):
+    arms = {name: f"algo={name}" for name in PEAKS}
+    study.write(arms=arms, grid={"train.lr": [0.001, 0.003, 0.009]}, tune="train.lr")
+    assert study.run("--no-report") == 0
+    found = searches(read_results(read_plan(study.out)), "train.lr")
+    assert {s.best.cell.arm: (s.values[0], s.values[-1], s.verdict) for s in found} == {
+        "beacon": (0.001, 0.009, "inside"),
+        "grpo": (0.000037, 0.009, "inside"),
+        "gigpo": (0.001, 0.081, "inside"),
+        "graph": (0.001, 0.71, "at the edge"),  # a rate above 1 is not allowed
+        "rloo": (0.00033, 0.009, "learns nothing"),
+    }
+    printed = capsys.readouterr().out
+    rates = yaml.safe_load(printed[printed.index("# tool_chain") :])["train.tuned_lr"]
+    assert (rates["grpo_short"], rates["gigpo_short"]) == (0.00011, 0.027)
+
+    trained.clear()
+    assert study.run("--no-report", "only=[grpo]") == 0
+    assert not trained and len(read_plan(study.out).cells) == 6
