@@ -23,16 +23,18 @@ TASK_PREFIX = "Your task is to: "
 
 _THING = re.compile(r"[a-z]+ \d+")
 _CONTENTS = re.compile(r"(?:On the|The) ([a-z]+ \d+)(?: is open\. In it)?, you see (.*)")
-_CUES = frozenset(("clean", "heat", "hot", "cool", "two", "look", "examine"))
+_CUES = {word: word for word in ("clean", "heat", "cool", "two", "look")}
+_CUES |= {"hot": "heat", "examine": "look"}
 _FILLER = frozenset(("a", "and", "at", "find", "in", "it", "on", "put", "some", "the", "them"))
 _FILLER |= {"under", "with"}
+_NO_FEATURE = struct.pack("h", 0)
 _TREATMENTS = ("clean", "heat", "cool", "slice")
 
 
 class Situation(NamedTuple):
     """What the features of all the commands have in common."""
 
-    cue: str  # the task's word for its type, such as "hot"; none for plain fetching
+    cue: str  # the task's word for its type, such as "heat"; none for plain fetching
     nouns: tuple[str, ...]  # of the task
     holding: str  # the role of the thing in hand, if any
     treated: str  # the last that was done to that thing, such as "heat"
@@ -123,8 +125,8 @@ class _Rows(dict[str, bytes]):
         verb, *kinds = command.split()
         roles = tuple(map(_role, kinds, repeat(nouns)))
         place = kinds[-1] if verb in ("go", "open") else ""
-        sought = (nouns[1:] if holding == "first" else nouns[:1]) if place else ()
-        prior = _prior(verb, place, sought, known[:1] not in "|")
+        sought = nouns[:1] if place and not holding else ()
+        prior = _prior(verb, place, sought) if sought and known[:1] in "|" else _NO_FEATURE
         return _situated(verb, roles, place, known, cue, holding, treated) + prior
 
 
@@ -135,24 +137,26 @@ _rows_for = lru_cache(maxsize=2048)(_Rows)
 def _situated(
     verb: str, roles: tuple[str, ...], place: str, known: str, cue: str, holding: str, treated: str
 ) -> bytes:
-    act = f"{verb} {roles} {holding}"
-    mark = known.partition("|")[0]
+    awaited = cue if cue in _TREATMENTS and cue != treated else ""  # by the task's own word
+    hand = f"{holding} {bool(holding and awaited)}"
+    act = f"{verb} {roles} {hand}"
+    tried = known[:1] not in "|"
     features = (
         f"act {act}",
-        f"act by task {act} {cue} {treated}",
-        f"tried {verb} {bool(mark)} {bool(holding)}",
-        f"known {verb} {holding} {known}",
+        f"act by task {act} {cue}",
+        f"tried {verb} {tried} {bool(holding)}",
+        f"known {verb} {hand} {known}",
         f"known by role {act} {known}",
-        f"place {verb} {holding} {place} {bool(mark) and not holding}",
-        f"place by task {verb} {holding} {place} {holding and cue} {treated}",
+        f"place {verb} {holding} {place} {tried}" if not holding else f"word {verb == awaited}",
+        f"place by task {verb} {hand} {place} {holding and cue}",
     )
     return struct.pack(f"{WIDTH - 1}h", *map(_hash, features))
 
 
 @lru_cache(maxsize=2**14)
-def _prior(verb: str, place: str, sought: tuple[str, ...], tried: bool) -> bytes:
+def _prior(verb: str, place: str, sought: tuple[str, ...]) -> bytes:
     """There are thousands of these, so they have the upper half of the ids to themselves."""
-    return struct.pack("h", BUCKETS // 2 + _hash(f"{verb} {sought} {place} {tried}"))
+    return struct.pack("h", BUCKETS // 2 + _hash(f"{verb} {sought} {place}"))
 
 
 def _hash(feature: str) -> int:
@@ -176,7 +180,9 @@ def _outline(marked: str) -> tuple[tuple[str, ...], str]:
 @lru_cache(maxsize=4096)
 def _read_task(sentence: str) -> tuple[str, tuple[str, ...]]:
     words = [word for word in re.findall("[a-z]+", sentence.lower()) if word not in _FILLER]
-    return " ".join(w for w in words if w in _CUES), tuple(w for w in words if w not in _CUES)
+    return " ".join(_CUES[w] for w in words if w in _CUES), tuple(
+        w for w in words if w not in _CUES
+    )
 
 
 @lru_cache(maxsize=4096)
