@@ -7,7 +7,7 @@ first_seed: 1000
 common: eval.every=0 eval.episodes=8 warm_start.competence=0.5
 tune: train.lr
 grid:
-  train.lr: [0.001, 0.003, 0.009]
+  train.lr: [0.001, 0.003]
 arms:
   beacon: algo=beacon
   beacon_plus: algo=beacon_plus
