@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
 from beacon_rl.credit import ESTIMATORS, advantages
 from beacon_rl.reports import stats
@@ -38,7 +39,9 @@ def milliseconds(name: str, size: int, string_ids: bool) -> str:
 
 
 if __name__ == "__main__":
-    print(f"{'median ms for rows:':<20}", *(f"{size:>22,}" for size in SIZES))
-    for name, string_ids in [*((name, False) for name in ESTIMATORS), ("beacon", True)]:
-        label = f"{name}, string ids" if string_ids else name
-        print(f"{label:<20}", *(f"{milliseconds(name, size, string_ids):>22}" for size in SIZES))
+    cases = [*((name, False) for name in ESTIMATORS), ("beacon", True)]
+    rows = [
+        [f"`{name}`" + ", string ids" * strings, *(milliseconds(name, n, strings) for n in SIZES)]
+        for name, strings in cases
+    ]
+    print(tabulate(rows, ["Milliseconds", *(f"{size:,} rows" for size in SIZES)], "github"))
