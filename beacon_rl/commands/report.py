@@ -4,10 +4,15 @@ import argparse
 import importlib
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from beacon_rl.errors import InputError
 from beacon_rl.reports.page import Table
+
+if TYPE_CHECKING:
+    from beacon_rl.experiments.studies.plan import Plan
 
 
 def main(argv: list[str]) -> int:
@@ -22,6 +27,8 @@ def main(argv: list[str]) -> int:
         raise InputError("--arms, and a second folder, are for a study's --table")
     if arguments.table and folders and logs:
         raise InputError("--table prints a table of studies or of logs, so give only one of those")
+    if not folders and (arguments.curves or arguments.target is not None or arguments.modules):
+        raise InputError("--curves, --target and --import are for a study's folder")
     for module in arguments.modules:
         try:
             importlib.import_module(module)
@@ -29,18 +36,18 @@ def main(argv: list[str]) -> int:
             raise InputError(f"cannot import {module}: {error}") from None
 
     of_logs = _split_logs(logs, arguments.score_floor) if logs else []
+    plans = [_read_plan(folder, arguments.curves, arguments.target) for folder in folders]
     if arguments.table and folders:
-        print(_study_table(folders, arguments.table, arguments.arms).markdown())
+        print(_study_table(plans, arguments.table, arguments.arms).markdown())
     elif arguments.table:
         by_name = {table.name: table for table in of_logs}
         if arguments.table not in by_name:
             raise InputError(f"these logs give the tables: {', '.join(by_name)}")
         print(by_name[arguments.table].markdown())
     elif folders:
-        from beacon_rl.experiments.studies.plan import read_plan
         from beacon_rl.experiments.studies.report import write_report
 
-        print(write_report(read_plan(folders[0]), of_logs).text())
+        print(write_report(plans[0], of_logs).text())
     else:
         print("\n\n".join(f"{table.text()}\n{table.caption}" for table in of_logs))
     return 0
@@ -72,13 +79,32 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--table",
         metavar="NAME",
-        help="only print this table as Markdown, such as final, steps or success. It can join "
-        "several studies",
+        help="only print this table as Markdown, such as final, steps, ratios or success. It "
+        "can join several studies",
     )
     parser.add_argument(
         "--arms", type=lambda text: text.split(","), default=[], help="that table's arms: A,B,C"
     )
+    parser.add_argument(
+        "--curves",
+        choices=("train", "eval"),
+        help="take learning curves and steps from the training batches, or from the evaluations "
+        "during training (default: as the study says)",
+    )
+    parser.add_argument(
+        "--target", type=float, help="the success rate that steps are counted to, such as 0.8"
+    )
     return parser
+
+
+def _read_plan(folder: Path, curves: str | None, target: float | None) -> "Plan":
+    from beacon_rl.experiments.studies.design import check_target
+    from beacon_rl.experiments.studies.plan import read_plan
+
+    plan = read_plan(folder)
+    target = plan.target if target is None else target
+    check_target(target)
+    return replace(plan, curves=curves or plan.curves, target=target)
 
 
 def _split_logs(paths: list[Path], floor: float | None) -> list[Table]:
@@ -88,13 +114,11 @@ def _split_logs(paths: list[Path], floor: float | None) -> list[Table]:
     return logged_split(read_episodes(paths), floor)
 
 
-def _study_table(folders: list[Path], name: str, arms: list[str]) -> Table:
+def _study_table(plans: list["Plan"], name: str, arms: list[str]) -> Table:
     from beacon_rl.experiments.studies.overviews import named_table
-    from beacon_rl.experiments.studies.plan import read_plan
     from beacon_rl.experiments.studies.report import cautions
     from beacon_rl.experiments.studies.results import gather
 
-    plans = [read_plan(folder) for folder in folders]
     results = gather(plans, arms)
     for caution in cautions(results):
         print(caution, file=sys.stderr)

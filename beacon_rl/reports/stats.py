@@ -22,6 +22,7 @@ Statistic = Literal["mean", "iqm", "median"]
 RESAMPLES = 2000
 FEWEST_SEEDS = 5  # with fewer, even the whole range holds the median less than 9 times in 10
 _Z = NormalDist().inv_cdf(0.975)
+_NEVER = 1e100  # stands for infinity in a bootstrap, where infinity would give NaN
 _DRAWS_AT_ONCE = 2_000_000  # bounds the memory of a bootstrap
 
 
@@ -92,6 +93,37 @@ def difference(
 
     bounds = _bootstrap([a, b], gap, paired) if count > 1 else ()
     return Estimate(*map(float, (gap(a, b, axis=0), *bounds)))
+
+
+def median_wait(waits: ArrayLike) -> Estimate:
+    """The median of times to an event, some of which are infinite because it never came."""
+    middle = median(np.minimum(waits, _NEVER))
+    return Estimate(*map(_or_never, (middle.value, middle.low, middle.high)))
+
+
+def wait_ratio(first: ArrayLike, second: ArrayLike, *, paired: bool = False) -> Estimate:
+    """`median_wait(first) / median_wait(second)`, or NaN if the second is infinite.
+
+    A resample in which both are infinite could have any ratio, so it counts against both bounds.
+    """
+    a, b = (np.minimum(np.asarray(waits, dtype=float), _NEVER) for waits in (first, second))
+    if not (len(a) and len(b)) or _or_never(np.median(b)) == math.inf:
+        return Estimate(math.nan)
+
+    def extremes(a: Floats, b: Floats, axis: int) -> Floats:
+        top, bottom = np.median(a, axis=axis), np.median(b, axis=axis)
+        lowest = np.where(bottom > _NEVER / 4, 0, top / bottom)
+        return np.stack([lowest, np.where(top > _NEVER / 4, _NEVER, top / bottom)])
+
+    parts = [extremes(a, b, axis=0)[1]]
+    if min(len(a), len(b)) > 1:
+        low, high = _bootstrap([a, b], extremes, paired)
+        parts += [low[0], high[1]]
+    return Estimate(*map(_or_never, parts))
+
+
+def _or_never(wait: float) -> float:
+    return math.inf if wait > math.sqrt(_NEVER) else float(wait)
 
 
 def ratio(

@@ -1,7 +1,7 @@
 title: BEACON's parts
 envs: [tool_chain, repo_repair, review_revise]
 seeds: 5
-common: eval.every=0
+common: eval.every=0 warm_start.competence=0.5 # a start from which GRPO learns
 arms: # the others are compared with the first
   default: algo=beacon
   gamma_0: algo.gamma=0

@@ -1,7 +1,7 @@
 title: MiniGrid DoorKey
 envs: [minigrid]
 seeds: 10
-first_seed: 10 # 0 to 9 served to find a fault in the shared settings
+first_seed: 10 # the shared settings were chosen with seeds 0 to 9 in view
 common: eval.every=0
 arms: # the others are compared with the first
   beacon: algo=beacon

@@ -1,10 +1,10 @@
-# Every arm gets the same grid, on seeds that no other study uses. The best, by success through
-# training, is its entry in the environment's train.tuned_lr.
+# As `tuning`. The command prints the tables for the environment's config.
 title: Learning rate and entropy bonus on DoorKey
 envs: [minigrid]
 seeds: 5
 first_seed: 1000
 common: eval.every=0 eval.episodes=8
+tune: train.lr
 grid:
   train.lr: [0.002, 0.004, 0.008]
   train.entropy_bonus: [0, 0.1]

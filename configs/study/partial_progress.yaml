@@ -1,6 +1,7 @@
 title: GRPO's partial progress, over horizon and starting competence
 envs: [tool_chain, repo_repair, review_revise]
 seeds: 5
+compare_with_paper: true
 common: eval.every=0
 grid:
   env.horizon: [short, medium, long]

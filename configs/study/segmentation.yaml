@@ -1,7 +1,7 @@
 title: Structural against arbitrary segmentation
 envs: [tool_chain, repo_repair, review_revise]
 seeds: 10
-common: eval.every=0
+common: eval.every=0 warm_start.competence=0.5 # a start from which GRPO learns
 arms: # the others are compared with the first
   structural: segmentation=structural
   random: segmentation=random

@@ -1,10 +1,10 @@
-# Every arm gets the same rates, on seeds that no other study uses. The best, by success through
-# training, is its entry in the environment's train.tuned_lr.
+# As `tuning`. The command prints the tables for the environment's config.
 title: Learning rates on TextWorldExpress
 envs: [textworld_express, twc]
 seeds: 5
 first_seed: 1000
 common: eval.every=0 eval.episodes=8
+tune: train.lr
 grid:
   train.lr: [0.005, 0.01, 0.02, 0.04]
 arms:

@@ -7,11 +7,12 @@ envs:
   - repo_repair env.horizon=medium
   - review_revise env.horizon=short
   - review_revise env.horizon=medium
-seeds: 2
+seeds: 3
 first_seed: 1000
-common: eval.every=0 eval.episodes=128
+common: eval.every=0 eval.episodes=8 warm_start.competence=0.35
+tune: train.lr
 grid:
-  train.lr: [0.0004, 0.001, 0.0025, 0.006, 0.012]
+  train.lr: [0.001, 0.003]
 arms:
   beacon: algo=beacon
   grpo: algo=grpo

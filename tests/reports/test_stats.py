@@ -63,3 +63,11 @@ def test_format():
 def test_the_expanded_tail_is_hesterbergs(count):
     width = math.sqrt(count / (count - 1)) * reference.t.ppf(0.025, count - 1)
     assert stats._expanded_tail(count) == pytest.approx(reference.norm.cdf(width), rel=0.05)
+
+
+def test_waits_that_never_end_widen_a_ratio_on_the_right_side():
+    ended, some_never = np.arange(1.0, 6), [1, 2, 3, np.inf, np.inf]
+    assert stats.median_wait(some_never) == stats.Estimate(3, 1, np.inf)
+    assert stats.wait_ratio(some_never, ended, paired=True) == stats.Estimate(1, 1, np.inf)
+    assert stats.wait_ratio(ended, some_never, paired=True) == stats.Estimate(1, 0, 1)
+    assert stats.wait_ratio(some_never, some_never, paired=True) == stats.Estimate(1, 0, np.inf)

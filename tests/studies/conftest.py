@@ -6,6 +6,7 @@ import pytest
 
 from beacon_rl.cli import main
 from beacon_rl.experiments.studies.plan import Cell, Plan
+from beacon_rl.reports import plotting
 from beacon_rl.train.config import load_config
 
 TINY = "train.iterations=3 train.groups=2 eval.episodes=32 eval.every=0 warm_start.competence=0.3"
@@ -38,13 +39,15 @@ def study(tmp_path):
 
 @pytest.fixture(scope="session")
 def store_study():
-    """Writes a study whose runs are given as {arm: [(summary, success of each batch), ...]}."""
+    """Writes a study whose runs are given as {arm: [(summary, success of each batch), ...]}.
+    Its evaluations during training give twice the batch's success."""
     base = asdict(load_config([]))
 
-    def store(folder, arms, env="tool_chain", env_id="beacon/ToolChain-v0"):
+    def store(folder, arms, env="tool_chain", env_id="beacon/ToolChain-v0", every=0, **train):
         (_, curve), *others = next(iter(arms.values()))
         config = base | {"env": base["env"] | {"id": env_id}}
-        config["train"] = base["train"] | {"iterations": len(curve)}
+        config["train"] = base["train"] | {"iterations": len(curve)} | train
+        config["eval"] = base["eval"] | {"every": every}
         cells = [Cell(env, {}, arm, config) for arm in arms]
         plan = Plan(folder, "Stored", list(range(1 + len(others))), cells)
         for cell in cells:
@@ -53,6 +56,8 @@ def store_study():
                 run.path.mkdir(parents=True)
                 for n, success in enumerate(curve, 1):
                     row = {"iteration": n, "env_steps": 1000 * n, "train/success": success}
+                    if every and n % every == 0:
+                        row["eval/success"] = min(1, 2 * success)
                     run.log(
                         row | {"train/return": -n, "train/milestones": 1, "train/partial": 0.25}
                     )
@@ -61,3 +66,11 @@ def store_study():
         return plan
 
     return store
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The figures of a report, kept instead of rendered."""
+    kept = []
+    monkeypatch.setattr(plotting, "render", lambda figure: kept.append(figure) or (b"", b""))
+    return kept

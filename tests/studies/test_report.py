@@ -5,22 +5,12 @@ import numpy as np
 import pytest
 
 from beacon_rl.cli import main
-from beacon_rl.experiments.studies import figures
 from beacon_rl.experiments.studies.plan import Cell
 from beacon_rl.experiments.studies.report import write_report
 from beacon_rl.experiments.studies.results import Results, steps_to_reach
 from beacon_rl.experiments.studies.titles import titles
-from beacon_rl.reports import plotting
 
 RISING, FLAT = [0, 0.6, 1], [0, 0, 0]
-
-
-@pytest.fixture
-def drawn(monkeypatch):
-    """The figures of a report, kept instead of rendered."""
-    kept = []
-    monkeypatch.setattr(plotting, "render", lambda figure: kept.append(figure) or (b"", b""))
-    return kept
 
 
 def printed_table(capsys, *arguments):
@@ -55,6 +45,55 @@ def test_return_is_the_measure_where_success_is_unknown(store_study, study, draw
     assert (b["final return"], b["against the first arm"]) == ("-140", "-40")
     assert [row["value"] for row in study.table("curves")[:3]] == ["-1", "-2", "-3"]
     assert drawn[0].axes[0].get_ylabel() == "return"
+
+
+def steps_of(capsys, folder, *options):
+    return printed_table(capsys, folder, "--table", "steps", *options).splitlines()[2]
+
+
+SLOW = {"arm": [({"success": 0.9}, [0.1, 0.2, 0.3, 0.5, 0.6, 0.8])]}
+
+
+def test_steps_come_from_the_evaluation_on_request(store_study, study, drawn, capsys):
+    store_study(study.out, SLOW, every=2)
+    assert steps_of(capsys, study.out) == "| arm | 6 |"
+    assert steps_of(capsys, study.out, "--target", 0.5) == "| arm | 4 |"
+    assert steps_of(capsys, study.out, "--curves", "eval") == "| arm | 3 |"  # 0.4 at 2, 1 at 4
+    printed_table(capsys, study.out, "--curves", "eval")
+    points = [(row["iteration"], row["value"]) for row in study.table("curves")]
+    assert points == [("2", "40"), ("4", "100"), ("6", "100")]
+    assert float(study.table("success")[0]["thousand steps to 80%"]) == pytest.approx(10 / 3)
+
+
+@pytest.mark.parametrize(("every", "cut", "steps"), [(1, False, 4), (2, True, 3), (0, True, 6)])
+def test_the_evaluation_is_used_if_dense_or_episodes_are_cut(
+    store_study, study, capsys, every, cut, steps
+):
+    store_study(study.out, SLOW, every=every, cut_stalls=cut)
+    assert main(["report", str(study.out), "--table", "steps"]) == 0
+    out, err = capsys.readouterr()
+    assert f"| arm | {steps} |" in out and ("were cut short" in err) == (every == 0)
+
+
+def test_an_evaluation_curve_that_is_not_there_is_refused(store_study, study, tmp_path, capsys):
+    store_study(tmp_path / "stored", SLOW)
+    assert main(["report", str(tmp_path / "stored"), "--curves", "eval"]) == 1
+    assert study.write(arms={"a": "algo=grpo"}, curves="eval").run() == 1
+    assert capsys.readouterr().err.count("needs eval.every") == 2 and not study.out.exists()
+
+
+def test_ratios_of_steps_are_paired_by_seed(store_study, study, capsys):
+    def runs(pace):
+        return [
+            ({"success": 1}, [0] * (pace * n - 1) + [0.8] * (11 - pace * n)) for n in range(1, 6)
+        ]
+
+    never = [({"success": 0}, [0] * 10)] * 5
+    store_study(study.out, {"slow": runs(2), "fast": runs(1), "stuck": never})
+    table = printed_table(capsys, study.out, "--table", "ratios")
+    assert "| fast | 0.50 [0.50, 0.50] |\n| stuck | never |" in table
+    table = printed_table(capsys, study.out, "--table", "ratios", "--arms", "stuck,fast")
+    assert "| fast | n/a |" in table and "stuck itself never" in table
 
 
 def test_identical_arms_are_pointed_out(store_study, study, drawn):
@@ -118,7 +157,6 @@ def test_a_users_estimator_is_drawn_once_it_is_imported(study, drawn, monkeypatc
     )
     monkeypatch.syspath_prepend(study.file.parent)
     study.write(arms={"fixed": "segmentation=fixed", "mine": "algo.name=study_plugin.last_step"})
-    monkeypatch.setattr(figures, "outcome_split", lambda *_: None)
     assert study.run("--no-report") == 0
     del sys.modules["study_plugin"]
 

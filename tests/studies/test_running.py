@@ -16,7 +16,7 @@ from beacon_rl.experiments.studies.plan import read_plan
 ARMS = {"beacon": "algo=beacon", "grpo": "algo=grpo", "broken": "env.id=NoSuch-v0"}
 
 
-def test_a_study_resumes_and_reports_its_failures(study, capsys):
+def test_a_study_resumes_and_reports_its_failures(study, drawn, capsys):
     study.write(title="<b>Tiny</b>", seeds=2, arms=ARMS)
     assert study.run("only=[beacon]", "--no-report") == 0
     plan = read_plan(study.out)
@@ -33,7 +33,9 @@ def test_a_study_resumes_and_reports_its_failures(study, capsys):
     assert broken["seeds"] == "0 of 2"
     assert all("NoSuch" in row["cause"] for row in study.table("missing"))
     html = (study.out / "report/report.html").read_text()
-    assert "2 runs failed" in html and "<b>Tiny" not in html and "data:image/png" in html
+    assert (
+        "2 runs failed" in html and "<b>Tiny" not in html and html.count("<img") == len(drawn) == 5
+    )
     assert "2 seeds are too few" in html and "Wang et al." not in html
     assert len(study.table("curves")) == 2 * 3 and len(study.table("curves-by-seed")) == 2 * 2 * 3
 

@@ -16,6 +16,8 @@ from beacon_rl.compose import config_errors
 from beacon_rl.errors import InputError
 
 SET_BY_THE_STUDY = ("seed", "run_dir", "resume")
+CURVES = ("auto", "train", "eval")
+TARGET = 0.8
 
 
 @dataclass
@@ -37,6 +39,10 @@ class Study:
         tune: A key of the grid to tune. Each arm's values widen until its best lies inside them.
         trainer: `small` runs `beacon-rl train`, and `lm` runs `beacon-rl train-lm`.
         reuse: Other studies' folders. A finished run with the same config is copied from them.
+        curves: Whether learning curves, and the steps to `target`, come from the `train` batches or
+            from the `eval` that runs every `eval.every` iterations. `auto` takes the evaluation if
+            every iteration has one, or if an arm cuts its training episodes short.
+        target: The success rate that steps are counted to.
         compare_with_paper: Show the paper's partial-progress figures. ALFWorld always does.
         quick: Whether to lay `quick_preset` over these keys.
         quick_preset: The keys of a small version of the study.
@@ -54,6 +60,8 @@ class Study:
     tune: str | None = None
     trainer: str = "small"
     reuse: list[str] = field(default_factory=list)
+    curves: str = "auto"
+    target: float = TARGET
     compare_with_paper: bool = False
     quick: bool = False
     quick_preset: dict[str, Any] = field(default_factory=lambda: {"seeds": 2})
@@ -66,6 +74,9 @@ class Study:
             raise InputError(f"no arm is named {min(unknown)!r}; there are: {', '.join(self.arms)}")
         if self.trainer not in ("small", "lm"):
             raise InputError(f"trainer must be small or lm, not {self.trainer!r}")
+        if self.curves not in CURVES:
+            raise InputError(f"curves must be one of {', '.join(CURVES)}, not {self.curves!r}")
+        check_target(self.target)
         if empty := [key for key, values in self.grid.items() if not values]:
             raise InputError(f"the grid has no values for {empty[0]}")
         if self.tune is not None:
@@ -76,6 +87,11 @@ class Study:
     def points(self) -> list[dict[str, Any]]:
         combinations = itertools.product(*self.grid.values())
         return [dict(zip(self.grid, values, strict=True)) for values in combinations]
+
+
+def check_target(target: float) -> None:
+    if not 0 < target <= 1:
+        raise InputError(f"the target is a success rate above 0 and at most 1, not {target}")
 
 
 def shipped_studies() -> dict[str, Path]:

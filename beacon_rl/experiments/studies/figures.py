@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from beacon_rl.experiments.studies.results import Results, by_setting
+from beacon_rl.experiments.studies.results import Results, by_setting, curve_source
 from beacon_rl.experiments.studies.tables import PAPER_BAND, SHARES
 from beacon_rl.experiments.studies.titles import readable, titles
 from beacon_rl.reports import stats
@@ -45,19 +45,20 @@ def line_style(index: int) -> dict[str, str]:
 def learning_curves(page: Page, results: list[Results]) -> None:
     """The figure, and its points as curves.csv."""
     settings, arms = by_setting(results), list(dict.fromkeys(r.cell.arm for r in results))
-    caption = "On each training batch: the interquartile mean over seeds, with 95% bands."
+    caption = f"{curve_source(results)} Lines are interquartile means over seeds, with 95% bands."
     drawn = panels(page, "curves", caption, list(titles(results).values()), "thousand steps", "")
     points: list[list[Cell]] = []
     for axes, group in zip(drawn, settings.values(), strict=True):
         scale, unit = _unit(group[0])
         for result in group:
-            cell, steps = result.cell, result.curves("env_steps").mean(axis=0)
-            value, low, high = stats.band(scale * result.learning, "iqm")
+            cell, known = result.cell, np.flatnonzero(~np.isnan(result.learning).all(axis=0))
+            steps = result.curves("env_steps")[:, known].mean(axis=0)
+            value, low, high = stats.band(scale * result.learning[:, known], "iqm")
             style = line_style(arms.index(cell.arm))
             axes.plot(steps / 1000, value, label=cell.arm, **style)
             axes.fill_between(steps / 1000, low, high, color=style["color"], alpha=0.12, lw=0)
-            for iteration, point in enumerate(zip(steps, value, low, high, strict=True), 1):
-                points.append([cell.setting, cell.arm, unit, iteration, *point])
+            for point in zip((known + 1).tolist(), steps, value, low, high, strict=True):
+                points.append([cell.setting, cell.arm, unit, *point])
         axes.set(ylabel=unit, ylim=(-2, 102) if group[0].measure == "success" else (None, None))
     columns = ["setting", "arm", "measure", "iteration", "env_steps", "value", "low", "high"]
     page.data("curves", columns, points)

@@ -1,12 +1,13 @@
 """Compact tables, with one estimate for each arm and setting, and each table by its name."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
 from beacon_rl.errors import InputError
 from beacon_rl.experiments.studies import tables
-from beacon_rl.experiments.studies.results import Results, by_setting
+from beacon_rl.experiments.studies.results import Results, by_setting, curve_source
 from beacon_rl.experiments.studies.titles import titles
 from beacon_rl.reports import stats
 from beacon_rl.reports.page import Cell, Column, Table
@@ -45,13 +46,40 @@ def gaps(results: list[Results]) -> Table:
 
 
 def steps(results: list[Results]) -> Table:
-    names = titles(results)
+    names, column = titles(results), tables.steps_column(results)
     entries: list[Entry] = [
-        (r, replace(tables.STEPS, name=names[r.cell.setting]), tables.median_steps(r))
+        (r, replace(column, name=names[r.cell.setting]), tables.median_steps(r))
         for r in results
         if r.measure == "success" and r.trained
     ]
-    return _pivot("steps", entries, f"{tables.STEPS.name.capitalize()} success, as the median")
+    table = _pivot("steps", entries, f"{column.name.capitalize()} success, as the median")
+    return replace(table, caption=f"{table.caption} {curve_source(results)}")
+
+
+def ratios(results: list[Results]) -> Table:
+    names = titles(results)
+    entries: list[Entry] = [
+        (arm, replace(tables.STEP_RATIO, name=names[setting]), tables.step_ratio(arm, arms[0]))
+        for setting, arms in by_setting(results).items()
+        for arm in arms[1:]
+        if arm.measure == "success" and arm.trained
+    ]
+    what = f"Each arm's steps to {100 * results[0].target:g}% success divided by those of "
+    table = _pivot("ratios", entries, f"{what}{results[0].cell.arm}, by medians")
+    unknown = any(isinstance(x, stats.Estimate) and math.isnan(x.value) for *_, x in entries)
+    note = f" Where {results[0].cell.arm} itself never gets there, the ratio is n/a." * unknown
+    return replace(table, caption=f"{table.caption} {curve_source(results)}{note}")
+
+
+def learning(results: list[Results]) -> Table:
+    names = titles(results)
+    entries: list[Entry] = [
+        (r, _column(names[r.cell.setting], r), stats.mean(r.through_training))
+        for r in results
+        if r.trained
+    ]
+    table = _pivot("learning", entries, "The mean height of the learning curve, as the mean")
+    return replace(table, caption=f"{table.caption} {curve_source(results)}")
 
 
 def _column(name: str, result: Results) -> Column:
@@ -80,12 +108,15 @@ def _seeds(results: list[Results]) -> str:
     return f"{low} seed{'s' * (low != 1)}" if low == high else f"{low} to {high} seeds"
 
 
+OVERVIEWS = (final, headline, gaps, steps, ratios, learning)
+
+
 def named_table(name: str, results: list[Results], tune: str | None) -> Table:
     """A table for publishing: with readable settings, and no constant column."""
     trained = [result for result in results if result.trained]
     judged = [result for result in trained if result.measure == "success"]
     makers: dict[str, Callable[[], Table]] = {
-        **{make.__name__: partial(make, results) for make in (final, headline, gaps, steps)},
+        **{make.__name__: partial(make, results) for make in OVERVIEWS},
         **{r.measure: partial(tables.outcomes, results, r.measure) for r in results},
         "split": partial(tables.outcome_split, judged),
         "partial": partial(tables.partial_share, judged),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from beacon_rl.errors import InputError
-from beacon_rl.experiments.studies.design import as_overrides, read_study, study_file
+from beacon_rl.experiments.studies.design import TARGET, as_overrides, read_study, study_file
 from beacon_rl.files import write_atomically
 from beacon_rl.train.config import Config, load_config, typed_config
 from beacon_rl.train.run import train
@@ -50,6 +50,14 @@ class Cell:
         return " ".join([self.env, *(f"{key}={value}" for key, value in self.point.items())])
 
     @property
+    def has_evaluation_curve(self) -> bool:
+        return bool(0 < self.config["eval"]["every"] <= self.config["train"]["iterations"])
+
+    @property
+    def cuts_episodes(self) -> bool:
+        return bool(self.config["train"].get("cut_stalls"))
+
+    @property
     def path(self) -> Path:
         return Path(*(re.sub(r"[^\w.=+-]+|^\.", "_", name) for name in (self.setting, self.arm)))
 
@@ -71,6 +79,8 @@ class Plan:
     tune: str | None = None
     reuse: list[str] = field(default_factory=list)
     compare_with_paper: bool = False
+    curves: str = "auto"
+    target: float = TARGET
 
     def run_folder(self, cell: Cell, seed: int) -> RunFolder:
         return backend(self.trainer).folder(self.folder / "runs" / cell.path / f"seed{seed}")
@@ -92,6 +102,14 @@ class Plan:
         """Seed by seed, so that a study which is cut short has run its arms equally."""
         runs = itertools.product(self.seeds, self.cells)
         return [(cell, seed) for seed, cell in runs if not self.is_finished(cell, seed)]
+
+    def check_curves(self) -> None:
+        for cell in self.cells if self.curves == "eval" else ():
+            if cell.config["train"]["iterations"] and not cell.has_evaluation_curve:
+                raise InputError(
+                    f"{cell.arm} on {cell.setting} has no evaluation curve: that needs eval.every "
+                    "from 1 to train.iterations"
+                )
 
     def save(self) -> None:
         manifest = {"format": FORMAT, **asdict(self)}
@@ -123,7 +141,7 @@ def make_plan(name: str, overrides: Sequence[str]) -> Plan:
         cells.append(make_cell(study.trainer, env, point, arm, texts))
     if len({str(cell.path).lower() for cell in cells}) < len(cells):
         raise InputError("two arms or settings would share a folder; make their names differ")
-    return Plan(
+    plan = Plan(
         Path(study.out or f"runs/{path.stem}{'-quick' * study.quick}").expanduser(),
         study.title,
         list(range(study.first_seed, study.first_seed + study.seeds)),
@@ -132,4 +150,8 @@ def make_plan(name: str, overrides: Sequence[str]) -> Plan:
         study.tune,
         study.reuse,
         study.compare_with_paper,
+        study.curves,
+        study.target,
     )
+    plan.check_curves()
+    return plan

@@ -76,6 +76,11 @@ def cautions(results: list[Results]) -> Iterator[str]:
             f"{fewest} seeds are too few for a 95% interval: the brackets are little more than the "
             f"range of the seeds. Use {FEWEST_SEEDS} seeds or more."
         )
+    if cut := {r.cell.arm for r in results if r.cell.cuts_episodes and r.source == "train"}:
+        yield (
+            f"The curves and steps of {', '.join(sorted(cut))} come from training episodes that "
+            "were cut short, and may understate its success. Set eval.every to measure it."
+        )
     for setting, arms in by_setting([result for result in results if result.trained]).items():
         for first, second in itertools.combinations(arms, 2):
             if first.metrics == second.metrics:

@@ -11,9 +11,8 @@ from scipy.optimize import isotonic_regression
 
 from beacon_rl.credit.steps import Floats
 from beacon_rl.errors import InputError
+from beacon_rl.experiments.studies.design import TARGET
 from beacon_rl.experiments.studies.plan import Cell, Plan
-
-TARGET = 0.8
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,8 @@ class Results:
     metrics: list[list[dict[str, Any]]]
     missing: dict[int, str]
     measure: str = "success"  # or "return", where success is not known
+    source: str = "train"  # of the learning curve: or "eval"
+    target: float = TARGET
 
     @property
     def final(self) -> Floats:
@@ -34,12 +35,13 @@ class Results:
 
     @property
     def learning(self) -> Floats:
-        """[runs, iterations]: the measure on each training batch."""
-        return self.curves(f"train/{self.measure}")
+        """[runs, iterations]: the learning curves, with NaN between evaluations."""
+        return self.curves(f"{self.source}/{self.measure}")
 
     @property
     def through_training(self) -> Floats:
-        return self.averages(f"train/{self.measure}")
+        """Each run's mean over its learning curve."""
+        return self.averages(f"{self.source}/{self.measure}")
 
     @property
     def trained(self) -> bool:
@@ -62,18 +64,19 @@ class Results:
         return np.array([run.mean() for run in logged if len(run)])
 
     def steps_to_target(self) -> Floats:
+        """Each run's environment steps to the target, or infinity if it never got there."""
         runs = zip(self.curves("env_steps"), self.learning, self.final, strict=True)
-        return np.array([steps_to_reach(*run) for run in runs])
+        return np.array([steps_to_reach(*run, self.target) for run in runs])
 
 
 def steps_to_reach(steps: Floats, success: Floats, final: float, target: float = TARGET) -> float:
-    """Where a non-decreasing fit to the batches' success crosses `target`, so that one lucky batch
+    """Where a non-decreasing fit to the curve's success crosses `target`, so that one lucky batch
     does not count. Infinite unless the `final` success on unseen tasks reaches it too."""
     known = ~np.isnan(success)
     steps, success = steps[known], success[known]
     if final < target or len(steps) == 0:
         return math.inf
-    fitted = isotonic_regression(success).x
+    fitted = isotonic_regression(success).x.round(12)  # a mean of 0.8s must not be 0.7999
     if fitted[-1] < target:
         return float(steps[-1])
     first = int(np.argmax(fitted >= target))
@@ -82,14 +85,37 @@ def steps_to_reach(steps: Floats, success: Floats, final: float, target: float =
 
 
 def read_results(plan: Plan) -> list[Results]:
-    """An environment is measured by return if any of its runs does not know its success."""
+    """The results of each cell. All those of one environment share a measure and a source."""
+    plan.check_curves()
     results = [_read_cell(plan, cell) for cell in plan.cells]
-    by_return = {r.cell.env for r in results if np.isnan(r.final).any()}
-    return [replace(r, measure="return") if r.cell.env in by_return else r for r in results]
+    unknown = {r.cell.env for r in results if np.isnan(r.final).any()}
+    results = [replace(r, measure="return") if r.cell.env in unknown else r for r in results]
+    return [replace(r, source=_source(plan, r.cell.env), target=plan.target) for r in results]
+
+
+def _source(plan: Plan, env: str) -> str:
+    if plan.curves != "auto":
+        return plan.curves
+    cells = [c for c in plan.cells if c.env == env and c.config["train"]["iterations"]]
+    dense = all(cell.config["eval"]["every"] == 1 for cell in cells)
+    wanted = dense or any(cell.cuts_episodes for cell in cells)
+    usable = plan.tune is None and all(cell.has_evaluation_curve for cell in cells)
+    return "eval" if wanted and usable else "train"
+
+
+def curve_source(results: list[Results]) -> str:
+    """A sentence for captions."""
+    names = {"train": "the training batches", "eval": "the evaluations during training"}
+    sources = {result.source: result.cell.env for result in results if result.trained}
+    if len(sources) > 1:
+        return f"Curves are of {names['eval']} where there is one, and else of {names['train']}."
+    return f"Curves are of {names[next(iter(sources), 'train')]}."
 
 
 def gather(plans: Sequence[Plan], arms: Sequence[str] = ()) -> list[Results]:
     """The results of several studies as one, with only `arms`, in that order, if any are named."""
+    if len({plan.target for plan in plans}) > 1:
+        raise InputError("the studies count steps to different targets; choose one with --target")
     cells: dict[tuple[str, str], Results] = {}
     for result in (result for plan in plans for result in read_results(plan)):
         key = result.cell.setting, result.cell.arm
@@ -100,7 +126,11 @@ def gather(plans: Sequence[Plan], arms: Sequence[str] = ()) -> list[Results]:
     if unknown := set(arms) - set(known):
         raise InputError(f"no arm is named {min(unknown)!r}; there are: {', '.join(known)}")
     keys = itertools.product(dict.fromkeys(setting for setting, _ in cells), arms or known)
-    return [cells[key] for key in keys if key in cells]
+    results = [cells[key] for key in keys if key in cells]
+    for setting, shared in by_setting(results).items():
+        if len({result.source for result in shared if result.trained}) > 1:
+            raise InputError(f"the studies draw {setting}'s curves differently; use --curves")
+    return results
 
 
 def by_setting(results: list[Results]) -> dict[str, list[Results]]:

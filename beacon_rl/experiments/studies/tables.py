@@ -1,13 +1,12 @@
 """The tables of a study's report."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from beacon_rl.credit.steps import Floats
-from beacon_rl.experiments.studies.results import TARGET, Results, by_setting
+from beacon_rl.experiments.studies.results import Results, by_setting, curve_source
 from beacon_rl.experiments.studies.tuning import searches
 from beacon_rl.reports import stats
 from beacon_rl.reports.page import Cell, Column, Table
@@ -30,9 +29,8 @@ PAPER_SPLIT = {
     "BEACON": [(21, 46, 33), (46, 36, 18), (77, 13, 10)],
 }
 PAPER_BAND = (0.39, 0.47)
-NEVER = 1e15  # stands for infinity in a bootstrap, where infinity would give NaN
 LEAD = ("setting", "arm", "seeds")
-STEPS = Column(f"thousand steps to {TARGET:.0%}", 0, infinite="never")
+STEP_RATIO = Column("steps over the first arm's", 2, infinite="never")
 INTERVALS = "Brackets are 95% bootstrap intervals over seeds."
 
 
@@ -42,6 +40,10 @@ def percent(name: str) -> Column:
 
 def measured(name: str, measure: str) -> Column:
     return percent(name) if measure == "success" else Column(name)
+
+
+def steps_column(results: list[Results]) -> Column:
+    return Column(f"thousand steps to {100 * results[0].target:g}%", 0, infinite="never")
 
 
 def missing_runs(results: list[Results]) -> Table:
@@ -59,6 +61,7 @@ def outcomes(results: list[Results], measure: str) -> Table:
             row.append(stats.mean(arm.through_training))
             if measure == "success":
                 row += [int(np.isfinite(arm.steps_to_target()).sum()), median_steps(arm)]
+                row.append(step_ratio(arm, arms[0]))
             if tokens:
                 row.append(stats.mean([s["generated_tokens"] / 1000 for s in arm.summaries]))
             rows.append(row)
@@ -66,10 +69,11 @@ def outcomes(results: list[Results], measure: str) -> Table:
     columns: list[str | Column] = [*LEAD, *(measured(name, measure) for name in names)]
     caption = (
         f"Final {measure} is on the evaluation tasks, as the interquartile mean over seeds. "
-        f"{measure.capitalize()} through training is the mean over iterations. "
+        f"{measure.capitalize()} through training is the mean over the learning curve. "
+        f"{curve_source(results)} "
     )
     if measure == "success":
-        columns += [f"seeds at {TARGET:.0%}", STEPS]
+        columns += [f"seeds at {100 * results[0].target:g}%", steps_column(results), STEP_RATIO]
         caption += "Steps are the median over all seeds, counting those that never got there. "
     columns += [Column("thousand generated tokens", 0)] * tokens
     return Table.of(measure, columns, rows, caption + INTERVALS)
@@ -81,9 +85,14 @@ def gap(arm: Results, first: Results) -> stats.Estimate | None:
 
 
 def median_steps(result: Results) -> stats.Estimate:
-    median = stats.median(np.minimum(result.steps_to_target(), NEVER))
-    parts = (median.value, median.low, median.high)
-    return stats.Estimate(*(math.inf if part > NEVER / 1e6 else part / 1000 for part in parts))
+    return stats.median_wait(result.steps_to_target() / 1000)
+
+
+def step_ratio(arm: Results, first: Results) -> stats.Estimate | None:
+    if arm is first:
+        return None
+    steps = arm.steps_to_target(), first.steps_to_target()
+    return stats.wait_ratio(*steps, paired=arm.seeds == first.seeds)
 
 
 def evaluations(result: Results) -> dict[str, list[dict[str, Any]]]:

@@ -1,7 +1,7 @@
 """Finds each arm's best point of a grid, and widens the grid where that point is at its edge.
 
 Every arm starts from the same values and is judged by the same rule. Only training batches are
-read, so no evaluation task takes part in the choice.
+read, unless the study asks for `curves: eval`, so no evaluation task takes part in the choice.
 """
 
 from dataclasses import dataclass, replace
