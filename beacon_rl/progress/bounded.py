@@ -1,9 +1,52 @@
 """Keeping what is remembered of a run small."""
 
+import binascii
+import struct
+from collections.abc import Iterable, Set
 from typing import Any
+
+GENERATION = 25_000  # hashes
 
 
 def trim(items: dict[Any, Any] | list[Any], limit: int) -> None:
     """Drop the oldest items beyond `limit`."""
     while len(items) > limit:
         del items[next(iter(items)) if isinstance(items, dict) else 0]
+
+
+class Seen:
+    """A set of 32-bit hashes that keeps its two latest generations, and forgets older ones."""
+
+    __slots__ = ("_older", "_recent")
+
+    def __init__(self, recent: str = "", older: str = "") -> None:
+        self._recent, self._older = _unpack(recent), _unpack(older)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._recent or key in self._older
+
+    def unseen(self, keys: frozenset[int] | set[int]) -> Set[int]:
+        left = keys - self._recent
+        return left - self._older if self._older else left
+
+    def update(self, keys: Iterable[int]) -> None:
+        self._recent.update(keys)
+        if len(self._recent) > GENERATION:
+            self._older, self._recent = self._recent, set()
+
+    def state(self) -> list[str]:
+        """The arguments that make a copy."""
+        return [_pack(self._recent), _pack(self._older)]
+
+
+def _pack(keys: set[int]) -> str:
+    return binascii.b2a_base64(struct.pack(f"<{len(keys)}I", *keys), newline=False).decode()
+
+
+def _unpack(text: str) -> set[int]:
+    if text == "":
+        return set()
+    packed = binascii.a2b_base64(text, strict_mode=True)
+    if len(packed) % 4:
+        raise ValueError("the hashes are cut off")
+    return set(struct.unpack(f"<{len(packed) // 4}I", packed))

@@ -2,69 +2,76 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from beacon_rl.progress.events import REPLY
 from beacon_rl.progress.patterns import lazy
+from beacon_rl.progress.wording import Lexicon
 
 Role = Literal["read", "write", "action", "wait", "think"]
 
-
-def vocabulary(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_WAITS = vocabulary("wait sleep await pause delay warten warte attendre esperar aguardar")
-_THINKS = vocabulary("think thinking sequentialthinking reflect")
-_READS = vocabulary(
-    "read view cat open get fetch retrieve list ls show search find lookup query grep glob"
+_WAITS = Lexicon("wait sleep await pause delay warte* attend* esper* aguard* 等待 待機")
+_THINKS = Lexicon("think thinking sequentialthinking reflect")
+_SEARCHES = Lexicon(
+    "search websearch grep glob such* busca* recherch* cerca pesquis* поиск 搜索 検索"
 )
-_CHANGES = vocabulary("write edit set put create update delete remove replace add insert send save")
-_ACTS = _CHANGES | vocabulary(  # these yield to a word for reading, as in get_post
-    "append archive assign cancel close configure copy enqueue mark mkdir move notify post publish "
-    "rename store submit tag upload"
+_READS = Lexicon("read view cat open get fetch retrieve list ls show find lookup query screenshot")
+_CHANGES = Lexicon("write edit set put create update delete remove replace add insert send save")
+_ACTS = Lexicon(  # these yield to a word for reading, as in get_post
+    "append archive assign cancel click close configure copy enqueue mark mkdir move notify post "
+    "press publish rename store submit tag tap upload"
 )
-_OVERWRITES = vocabulary("write overwrite put save store create upload")
-_RUNS = vocabulary("run exec execute")
-_ARGUMENT_KINDS = {
-    "command": vocabulary("command cmd argv script code keystrokes input"),
-    "old": vocabulary("old before original search find from"),
-    "new": vocabulary("new after replace replacement to"),
-    "path": vocabulary("path filepath filename file target document uri"),
-    "content": vocabulary("content contents text body data patch diff edits source"),
-    "query": vocabulary("query q pattern keyword keywords term terms regex question"),
-    "wait": _WAITS | {"block"},
+_RUNS = Lexicon("run exec execute")
+_NOTEPADS = Lexicon("todo* plan planner scratch* checklist")
+_ARGUMENTS = {
+    "command": Lexicon("command cmd argv script code keystrokes input"),
+    "old": Lexicon("old before original search find from"),
+    "new": Lexicon("new after replace replacement to"),
+    "content": Lexicon("content contents text body data payload patch diff edits source"),
+    "path": Lexicon("path filepath filename file target document uri"),
+    "query": Lexicon("query q pattern keyword* term terms regex question"),
+    "wait": Lexicon("wait* sleep block* yield poll warte* esper*"),
+    "duration": Lexicon("timeout ms seconds secs"),
+    "option": Lexicon(
+        "x y coordinate* position offset limit start end range attempt* retr* seed reason why "
+        "description explanation thought action"
+    ),
+    "address": Lexicon("url endpoint host"),
 }
-_READ_ONLY_PROGRAMS = vocabulary(
-    "ack ag awk cat cd cut echo egrep fd find grep head less ls nl printf pwd rg sed sort tail "
-    "tree uniq wc"
+_LOOKING_PROGRAMS = Lexicon(
+    ": ack ag awk cat cd cut date echo egrep fd find grep head less ls nl printf pwd rg sed sort "
+    "tail tree true uniq wc which"
 )
-_FILE_PROGRAMS = vocabulary("chmod chown cp ln mkdir mv rm sed touch")  # flags that take no value
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_QUOTED = lazy(r"""'[^']*'|"[^"]*\"""")
-_PROGRAM = lazy(r"(?:^|[|;&\n])[ \t]*([^\s|;&]+)")
+_SQL = lazy(r"(?is)\s*+(?:select|with|insert|update|delete) .{0,300}?\b(?:from|into|set) ")
+_NAME_PART = re.compile(r"[A-Z]?[^\W\dA-Z_]++|[A-Z]+(?![a-z])")
+_QUOTED = lazy(r"""'[^']*+'|"[^"]*+"|\d?>(?:&\d| ?/dev/null)""")
+_PROGRAM = lazy(r"(?:^|[|;&\n])[ \t]*+([^\s|;&]++)")
 _SHELL_CHANGE = lazy(r">|\s-(?:delete|exec|-in-place)|\bsed\b[^|;&]{0,200} -[a-zA-Z]?i")
-_DISCARDED_OUTPUT = lazy(r"\d?>(?:&\d| ?/dev/null)")
-_SLEEP = lazy(r"sleep[ (]+(?:-\w+ )?[\d$]", re.I)
-_SHELL_WAIT = lazy(r"\bwait\b|\bwatch |timeout /t|\btail -f ")
-_SHELL_SEARCH = lazy(r"""search[^'"\n]{0,80}['"]([^'"\n]+)""")
-_FLAG = lazy(r"(?<!\S)--?[a-zA-Z]\S*")
-_OPTION = lazy(r"""(?<!\S)(?:--?[a-zA-Z][\w-]*+[ =]?|\w++=)(?:'[^']*'|"[^"]*"|(?!-)\S+)?""")
-_FILE_NAME = lazy(r"[\w./~-]*\.[a-zA-Z]\w{0,4}")
-_COMMAND_LIMIT, _PHRASE_LIMIT = 2000, 200
+_SHELL_WAIT = lazy(r"(?i)sleep[ (]++(?:-\w++ )?[\d$]|\b(?:wait|watch)\b|timeout /t|tail -f ")
+_SHELL_SEARCH = lazy(r"(?:cd \S++ && )?(?:(?:find|grep|git grep) |.{0,40}search)")
+_FLAG = lazy(r" --?[a-zA-Z][\w-]*+")
+_COMMAND_LIMIT, _MAX_VALUES = 1000, 200
 
 
 class Call(NamedTuple):
+    """A call's arguments, sorted by what they are for."""
+
     role: Role | None
     path: str = ""
     old: str | None = None  # the text that an edit replaces; None if it writes the whole file
     new: str = ""
     command: str = ""
-    query: str = ""
-    phrase: str = ""  # an argument of a few words, which may be a query under another name
-    window: str = ""  # the file, if numbers in the call may choose a part of it
+    searches: bool = False  # it asks where something is, so another wording is the same question
+    notes: bool = False  # it rewrites the agent's own plan
+    subject: str = ""  # what it acts on: its operands, without options or free text
+    prose: str = ""  # its free text
+
+    @property
+    def in_words(self) -> bool:
+        """Whether it holds a few words or more, which may be a query under another name."""
+        return not self.command and (bool(self.prose) or " " in self.subject)
 
 
 def canonical(tool: str, arguments: Mapping[str, Any]) -> str:
@@ -86,6 +93,21 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def arguments_of(arguments: object) -> Mapping[str, Any]:
+    """Some hosts give a tool one bare value."""
+    return arguments if isinstance(arguments, Mapping) else {"input": arguments}
+
+
+def values_of(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The plain values in a call, however nested, each with the name that it is under."""
+    pending = list(arguments.items())
+    for name, value in pending:
+        if not isinstance(value, dict | list):
+            yield name, value
+        elif len(pending) < _MAX_VALUES:
+            pending += value.items() if isinstance(value, dict) else [(name, v) for v in value]
+
+
 def read_call(tool: str, arguments: Mapping[str, Any], role: Role | None = None) -> Call:
     """Sort out a call's arguments, and guess its role unless one is given."""
     found: dict[str | None, str] = {}
@@ -93,109 +115,97 @@ def read_call(tool: str, arguments: Mapping[str, Any], role: Role | None = None)
         kind = _argument_kind(key)
         if kind == "command" and isinstance(value, list):
             value = " ".join(map(as_text, value))
-        if not isinstance(value, bool) or (value and kind == "wait"):
+        if value or isinstance(value, str):
             found.setdefault(kind, as_text(value))
-    if not _OVERWRITES.isdisjoint(_name_parts(tool)):
-        found = _file_and_content(arguments) | found
-    elif "search" in _name_parts(tool) and not found.keys() & {"command", "new"}:
-        found.setdefault("query", found.get("content", found.get("old", "")))
-    command, unnamed = found.get("command", ""), found.get(None, "")
-    if len(command) > _COMMAND_LIMIT:  # keep the end too, where the operands are
-        command = command[: _COMMAND_LIMIT // 2] + command[-_COMMAND_LIMIT // 2 :]
+    command = found.get("command", "")
+    if "path" in found and command.isidentifier():  # one tool with many verbs
+        tool, command = command, ""
+    for kind in ("query", None):
+        if " " in found.get(kind, "") and _SQL().match(found[kind]):
+            command = found.pop(kind)
     new = found.get("new", found.get("content"))
-    role = role or _tool_role(tool)
-    if role in (None, "read") and found.get("wait", "") not in ("", "0"):
-        role = "wait"
-    if role is None:
-        if new is not None and ("path" in found or "old" in found):
-            role = "write"
-        elif command:
-            role = _shell_role(command)
-        elif _name_parts(tool) & _ACTS or any(map(_is_sql_change, found.values())):
-            role = "action"
-        elif "query" in found and not _RUNS & _name_parts(tool):
-            role = "read"
-        elif unnamed.startswith("sleep ") or (
-            "timeout" in arguments and "poll" in _name_parts(tool)
-        ):
-            role = "wait"
+    named, searches, runs = _tool_role(tool)
+    if runs or named == "action" or found.keys() & {"address", "path"}:
+        found.pop("duration", None)  # a time-out on a piece of work is no wait
+    role = role or _role(named, found, command, new is not None)
     if role == "write" and new is None:  # described as a write, in terms that we do not know
         role = "action"
-    path, query = found.get("path", ""), found.get("query", "")
-    phrase = "" if path or command else found.get("content", unnamed)
-    if "search" in command and (quoted := _SHELL_SEARCH().search(command)):
-        phrase = quoted[1]
-    if len(phrase) > _PHRASE_LIMIT or " " not in phrase:
-        phrase = ""
-    window = ""
-    if any(type(value) in (int, list) for value in arguments.values()):
-        window = path or _file_and_content(arguments).get("path", "")
-    return Call(role, path, found.get("old"), new or "", command, query, phrase, window)
-
-
-def subject_of(call: Call, arguments: Mapping[str, Any]) -> str:
-    """What a call acts on, without its options. Empty unless the call may be a change."""
-    if call.role == "write":
-        return call.path
-    if call.role not in (None, "action"):
-        return ""
-    if call.command:
-        program = call.command.partition(" ")[0]
-        if program in ("find", "grep", "ls"):  # a look-up, whatever it is piped to
-            return ""
-        options = _FLAG if program in _FILE_PROGRAMS else _OPTION
-        return " ".join(options().sub("", call.command).split())
-    name, first = next(iter(arguments.items()), ("", ""))
-    if call.role is None and "id" not in _name_parts(name):
-        return ""
-    target = _FLAG().sub("", as_text(first)[:_COMMAND_LIMIT])
-    return " ".join([target, call.path, call.new, as_text(arguments.get("value"))])
-
-
-def _file_and_content(arguments: Mapping[str, Any]) -> dict[str | None, str]:
-    """Tell a file from its content by their looks, whatever the arguments are called."""
-    texts = [value for value in arguments.values() if isinstance(value, str)]
-    for text in texts:
-        if len(text) <= _PHRASE_LIMIT and _FILE_NAME().fullmatch(text):
-            texts.remove(text)
-            alone = texts and len(arguments) == 2
-            return {"path": text, "content": texts[0]} if alone else {"path": text}
-    return {}
-
-
-def _is_sql_change(text: str) -> bool:
-    opening = text[:_PHRASE_LIMIT].lower()
-    return opening.startswith(("insert into ", "delete from ")) or (
-        opening.startswith("update ") and " set " in opening
+    if role is None:
+        searches |= bool(command and _SHELL_SEARCH().match(command))
+    searches |= role == "read" and "query" in found
+    subject, prose = ([_FLAG().sub("", command)], "") if command else _operands(arguments)
+    path, old = found.get("path", ""), found.get("old")
+    return Call(
+        role, path, old, new or "", command, searches, _is_notepad(tool), "\0".join(subject), prose
     )
 
 
-@lru_cache(maxsize=512)
-def _name_parts(name: object) -> frozenset[str]:
-    return frozenset(part.lower() for part in _NAME_PART.findall(str(name)))
+def _role(
+    named: Role | None, found: dict[str | None, str], command: str, has_content: bool
+) -> Role | None:
+    blocks = "wait" in found or "duration" in found
+    if blocks and not (command or found.get("content") or "query" in found):
+        return "wait"
+    if named in ("wait", "think", "read"):
+        return named
+    if has_content and ("path" in found or "old" in found):
+        return "write"
+    if command:
+        return _shell_role(command)
+    if found.get(None, "").startswith("sleep "):
+        return "wait"
+    return named or ("read" if "query" in found else None)
+
+
+def _operands(arguments: Mapping[str, Any]) -> tuple[list[str], str]:
+    operands, prose = set(), []
+    for name, value in values_of(arguments):
+        if isinstance(value, bool) or _argument_kind(name) in ("option", "duration"):
+            continue
+        text = as_text(value)
+        if text.count(" ") > 1 or (len(text) > 5 and text[-2] > "\u3000"):
+            prose.append(text)
+        else:
+            operands.add(f"{name}={text}")
+    return sorted(operands), "\n".join(prose)
+
+
+def _name_parts(name: object) -> list[str]:
+    return [part.lower() for part in _NAME_PART.findall(str(name)[:200])]
 
 
 @lru_cache(maxsize=512)
 def _argument_kind(name: object) -> str | None:
     parts = _name_parts(name)
-    if "file" in parts and parts & _ARGUMENT_KINDS["content"]:
-        return "content"
-    return next((kind for kind, words in _ARGUMENT_KINDS.items() if parts & words), None)
+    kind = next((kind for kind, words in _ARGUMENTS.items() if words.has(*parts)), None)
+    return "path" if kind == "content" and parts[-1] in ("path", "file") else kind
 
 
 @lru_cache(maxsize=512)
-def _tool_role(tool: str) -> Role | None:
+def _tool_role(tool: str) -> tuple[Role | None, bool, bool]:
+    """The role that a tool's name suggests, whether it searches, and whether it runs something."""
     parts = _name_parts(tool)
-    if parts & _WAITS:
-        return "wait"
-    if parts & _THINKS or tool == REPLY:
-        return "think"
-    return "read" if parts & _READS and not parts & (_CHANGES | _RUNS) else None
+    role: Role | None = "action" if _ACTS.has(*parts) else None
+    if _WAITS.has(*parts):
+        role = "wait"
+    elif _THINKS.has(*parts) or tool == REPLY:
+        role = "think"
+    elif _CHANGES.has(*parts):
+        role = "action"
+    elif (_READS.has(*parts) or _SEARCHES.has(*parts)) and not _RUNS.has(*parts):
+        role = "read"
+    return role, role == "read" and _SEARCHES.has(*parts), _RUNS.has(*parts)
+
+
+@lru_cache(maxsize=512)
+def _is_notepad(tool: str) -> bool:
+    parts = _name_parts(tool)
+    return _NOTEPADS.has(*parts) and "add" not in parts and "create" not in parts
 
 
 def _shell_role(command: str) -> Role | None:
-    bare = _DISCARDED_OUTPUT().sub("", _QUOTED().sub("''", command))
-    programs = _PROGRAM().findall(bare)
-    if _READ_ONLY_PROGRAMS.issuperset(programs):
+    command = command[:_COMMAND_LIMIT]
+    bare = _QUOTED().sub("", command)
+    if all(map(_LOOKING_PROGRAMS.has, _PROGRAM().findall(bare))):
         return None if _SHELL_CHANGE().search(bare) else "read"
-    return "wait" if _SLEEP().search(command) or _SHELL_WAIT().search(bare) else None
+    return "wait" if _SHELL_WAIT().search(command if "leep" in command else bare) else None

@@ -1,28 +1,31 @@
-"""Reducing a tool event to the hashes and flags that decide whether it is fresh."""
+"""Reducing a tool event to what decides whether it is fresh."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from beacon_rl.progress import wording
-from beacon_rl.progress.calls import Call, Role, as_text, canonical, read_call, subject_of
-from beacon_rl.progress.events import ToolEvent
-from beacon_rl.progress.framing import unframed
-from beacon_rl.progress.output import encoded, unwrap
+from beacon_rl.progress.calls import (
+    Call,
+    Role,
+    arguments_of,
+    as_text,
+    canonical,
+    read_call,
+    values_of,
+)
+from beacon_rl.progress.events import REPLY, ToolEvent
+from beacon_rl.progress.output import END_SIZE, encoded, unwrap
 from beacon_rl.progress.patterns import lazy
-from beacon_rl.progress.volatile import steady_text
+from beacon_rl.progress.text import NO_TEXT, Text, read_text, without_numbers
 
-SHORT = 400  # bytes: a result this short is a message, whose wording says how the call went
-ECHO_LINES = 3  # at each end of a failure, where it may quote the call
-MAX_LINES = 4000  # of one result; any more are hashed together
+BRIEF, BRIEF_LINES = 400, 4  # characters and lines: an answer, as against a page
+LONG_REPLY = 60  # words: a reply of this length may itself be the work
 
-_FILE, _VERSION, _CALL, _OUTCOME, _SUBJECT = range(1, 6)  # hash seeds: these keys are not lines
+_FILE, _VERSION, _CALL, _OUTCOME, _SUBJECT, _STATE, _CODE = range(1, 8)  # a seed for each kind
 _PRIME = 4_294_967_291
-_NUMBER = re.compile(rb"\d{1,18}(?:\.\d{1,18})?")
-_NUMBERED = lazy(r"\d+(?:[\t→]| \|)")
-_INCIDENTAL = lazy(r"\b(?:(?:attempt|retry|try) ?[#:=]? ?\d+|(?=[a-f]*\d)[0-9a-f]{6,}\b)")
-_FILE_NAME = lazy(r"(?<![\w./-])[\w./-]{1,200}\.\w{1,5}\b")
+_LINE_NUMBER = lazy(r"\n *+\d++(?:[\t→]| ?\||[:-](?!\d))")  # as `cat -n` and file viewers print it
+_ID = lazy(r"(?<![\w-])[a-z][a-z_-]*+\d[\w-]*+")  # such as ord-17
 
 
 class Write(NamedTuple):
@@ -32,164 +35,125 @@ class Write(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """What one step showed. It holds no text, and is the same in every process."""
+    """What one step showed. It depends on no other step, and is the same in every process."""
 
     call: int  # the tool and its arguments
-    lines: frozenset[int]  # the result's lines, without their volatile parts
     outcome: int  # the whole result, with its exit status
-    implied: tuple[int, ...]  # things known from now on that are not news in themselves
-    failed: bool
-    acknowledged: int  # the call or its subject, if the result may say no more than "done"; or 0
-    role: Role | None
-    write: Write | None
-    template: int  # of a short result: the call, and the text without its numbers
-    numbers: tuple[float, ...]
+    state: int  # the call and the result's shape, whatever its numbers
+    subject: int  # what the call dealt with, if its result may mean that it did; or 0
+    keys: frozenset[int]  # all that is known from now on
+    shape: Call = Call(None)
+    result: Text = NO_TEXT
+    said: Text = NO_TEXT  # the call, in the agent's own words
+    brief: bool = True
+    failed: bool = False
+    tone: int = 0  # 1 if the result says yes, -1 if it says no
+    write: Write | None = None
+    codes: frozenset[int] = frozenset()  # the ids in a short result
 
 
 def evidence_of(event: ToolEvent, role: Role | None = None) -> Evidence:
-    """Do all the text work for one event. `role` overrides the guess at what the tool does."""
+    """Do the text work for one event. The result may be cached.
+
+    Args:
+        event: The call and its result.
+        role: What the tool does. By default it is guessed from the call.
+    """
     return read_event(event, role)[0]
 
 
 def evidence_of_state(key: int) -> Evidence:
     """Evidence for a step known only by the state it led to: fresh if `key` is new."""
-    key &= 0xFFFFFFFF
-    return Evidence(key, frozenset((key,)), key, (), False, 0, None, None, 0, ())
+    key = crc32(b"%d" % key, _STATE)
+    return Evidence(key, key, key, key, frozenset([key]))
 
 
 def read_event(event: ToolEvent, role: Role | None = None) -> tuple[Evidence, Call, str]:
     """An event's evidence, its call sorted out, and its result's text out of any envelope."""
     arguments = arguments_of(event.arguments)
     call = read_call(event.tool, arguments, role)
-    call_key = crc32(encoded(canonical(event.tool, arguments)), _CALL)
-    output, status = unwrap(as_text(event.result))
-    if call.role == "think":  # the agent's own words are not news from outside
-        return Evidence(call_key, frozenset(), 0, (), False, 0, "think", None, 0, ()), call, ""
-    text, files, masked = steady_text(encoded(unframed(output, call)))
-    text = text.strip()
-    if text in (b"none", b"null") and (call.role == "write" or subject_of(call, arguments)):
-        text = b""  # a change with nothing to return
-    short = len(text) <= SHORT
+    key = call_key(event.tool, arguments)
+    output, status = ("", None) if call.role == "think" else unwrap(as_text(event.result))
+    lower = _LINE_NUMBER().sub("\n", "\n" + output.lower()).strip()
+    numbered = len(lower) < len(output) and bool(_LINE_NUMBER().match("\n" + output[:20]))
+    if lower in ("none", "null") and (call.command or call.role in ("write", "action")):
+        lower = ""  # a change with nothing to return
+    values = "\n".join([as_text(event.tool), *[as_text(v) for _, v in values_of(arguments)]])
+    result, said = read_text(lower), read_text(values[:END_SIZE].lower())
 
-    opening = (text if short else text[:SHORT].partition(b"\n")[0]).decode(errors="replace")
-    if not short and call.role != "write":
-        opening = opening[:32]  # only its first word matters
-    said = wording.words_of(wording.without_all_clear(opening))
-    failed = bool(event.is_error or status) or wording.opens_with_error(said)
-    heeded = said and (short or failed or call.role == "write")
-    asked = _argument_words(arguments) if heeded else set()
-    own = [word for word in said if word not in asked]  # not an echo of the arguments
-    negative = wording.is_negative(own) or (call.role == "write" and wording.is_idle(own))
-    message = short and text.count(b"\n") < ECHO_LINES and not (files or _NUMBERED().match(output))
-    refused = message and negative
-    failed |= refused and status is None and event.is_error is None
+    brief = len(lower) <= BRIEF and len(result.lines) <= BRIEF_LINES
+    failed = bool(event.is_error or status) or (not numbered and wording.opens_with_error(lower))
+    tone = -1 if failed else 0 if numbered else _tone(lower, call, brief, said.words)
+    write = _write(call) if call.role == "write" and tone >= 0 else None
+    subject = 0
+    if (
+        tone >= 0
+        and not write
+        and _may_mean_done(event.tool, call, result, said, brief, tone > 0 or status == 0)
+    ):
+        subject = crc32(encoded(f"{event.tool} {call.subject}"), _SUBJECT)
 
-    echoes = failed or (refused and bool(call.query))
-    lines = _failure_lines(text, arguments, asked) if echoes else text.split(b"\n")
-    keys = _line_keys(lines).union([_file_key(file) for file in files])
-    outcome = crc32(b"%d %d" % (sum(keys), status or failed), _OUTCOME)
-
-    worked = not failed and not negative
-    write = None
-    if call.role == "write" and worked:
-        echoed = len(own) < len(said)
-        receipt = call.old is None and _NUMBER.search(text)  # such as a size or a revision
-        if role or not short or echoed or receipt or _acknowledges(own, call, text, 0):
-            write = _write(call)
-    acknowledged = 0
-    if not failed and role != "read" and not files:
-        brief = worked and short and text.count(b"\n") <= 3
-        if role == "action" or (brief and _acknowledges(own, call, text, masked)):
-            acknowledged = call_key
-        elif brief and _is_one_remark(text, output) and (subject := subject_of(call, arguments)):
-            # Words that we don't know: "done" for each new subject, "no" under each new option.
-            acknowledged = crc32(encoded(f"{event.tool} {subject}"), _SUBJECT)
-    numbers: tuple[float, ...] = ()
-    if short and not wording.is_confirming(own):
-        numbers = tuple(float(n) for n in _NUMBER.findall(text) if len(n) < 10)
-    template = crc32(_NUMBER.sub(b"", text), call_key) if numbers else 0
-    implied = () if failed else _implied(call, output)
-    evidence = Evidence(
-        call_key, keys, outcome, implied, failed, acknowledged, call.role, write, template, numbers
+    codes, form = frozenset[int](), len(result.lines)
+    if len(lower) <= BRIEF:
+        codes = frozenset([crc32(encoded(code), _CODE) for code in _ID().findall(lower)])
+        form = sum(codes) + sum({crc32(without_numbers(line)) for line in result.lines.values()})
+    outcome = crc32(b"%d %d" % (sum(result.lines), status or failed), _OUTCOME)
+    state = crc32(b"%d %d %d" % (key, form, status or failed), _STATE)
+    known = [key, outcome, state, subject]
+    if call.role == "read" and call.path and not failed:  # writing it back would change nothing
+        known.append(version_key(file_key(call.path), crc32(encoded(output))))
+    words = map(crc32, result.words | said.words)
+    keys = frozenset().union(
+        known, codes, words, result.lines, result.phrases, said.lines, said.phrases
     )
-    return evidence, call, output
+    facts = brief, failed, tone, write, codes
+    return Evidence(key, outcome, state, subject, keys, call, result, said, *facts), call, output
 
 
-def arguments_of(arguments: object) -> Mapping[str, Any]:
-    """Some hosts give a tool one bare value."""
-    return arguments if isinstance(arguments, Mapping) else {"input": arguments}
+def call_key(tool: str, arguments: Mapping[str, Any]) -> int:
+    return crc32(encoded(canonical(tool, arguments)), _CALL)
+
+
+def file_key(path: str) -> int:
+    return crc32(encoded(path.removeprefix("./")), _FILE)
 
 
 def version_key(file: int, content: int) -> int:
     return crc32(b"%d %d" % (file, content), _VERSION)
 
 
-def _argument_words(arguments: Mapping[str, Any]) -> set[str]:
-    values = " ".join(as_text(value)[:SHORT] for value in arguments.values())
-    return set(wording.words_of(values.lower()))
+def _tone(lower: str, call: Call, brief: bool, own: frozenset[bytes]) -> int:
+    """An answer gives its verdict first, and a program's output gives it last."""
+    if brief or call.role in ("write", "action"):
+        return wording.tone(lower[:BRIEF], own)
+    if call.role == "read":
+        return 0
+    lines = [line for line in lower[-BRIEF // 2 :].splitlines() if line.strip()]
+    tones = {wording.tone(line, own) for line in lines[-2:]}
+    return -1 if -1 in tones else max(tones)
 
 
-def _failure_lines(text: bytes, arguments: Mapping[str, Any], asked: set[str]) -> list[bytes]:
-    """A failure without its echo of the arguments, so new arguments do not make it new."""
-    for value in list(arguments.values())[:16]:
-        if isinstance(value, str) and "\n" in value.strip():
-            text = text.replace(encoded(value.strip().lower()).translate(None, b"\"'"), b"")
-    lines = text.split(b"\n")
-    for index in {*range(len(lines))[:ECHO_LINES], *range(len(lines))[-ECHO_LINES:]}:
-        if len(lines[index]) <= SHORT:
-            words = wording.words_of(_INCIDENTAL().sub("", lines[index].decode(errors="replace")))
-            lines[index] = encoded(" ".join([word for word in words if word not in asked]))
-    return lines
-
-
-def _line_keys(lines: list[bytes]) -> frozenset[int]:
-    if len(lines) > MAX_LINES:
-        half = MAX_LINES // 2
-        lines = [*lines[:half], b"".join(lines[half:-half]), *lines[-half:]]
-    return frozenset(map(crc32, filter(None, map(bytes.strip, lines))))
-
-
-def _acknowledges(words: list[str], call: Call, text: bytes, masked: int) -> bool:
-    if wording.is_blank(words):
-        return call.role != "read" or masked > 0  # a silent look-up found nothing
-    if call.role == "write" and wording.is_confirming(words):
-        return True
-    heading, _, rest = text.partition(b"\n")
-    if rest and b": " in heading:  # a status field above the real answer
+def _may_mean_done(tool: str, call: Call, result: Text, said: Text, brief: bool, ok: bool) -> bool:
+    """Whether a result that was seen before could mean "done" or "fine" for a new subject."""
+    if call.role == "think":
+        return tool == REPLY and len(said.plain.split()) >= LONG_REPLY
+    if call.searches or call.notes or call.role == "wait" or (call.role == "read" and call.command):
         return False
-    sentence = not rest and call.role != "read"  # elsewhere the word must open or close the text
-    if wording.is_confirming(words if sentence else words[:2] + words[-2:]):
-        return len(words) <= (3 if call.role == "read" else 12)
-    if masked:  # the id or the duration that we removed was the answer
-        return len(set(words)) <= masked
-    return len(words) == 1 and len(encoded(words[0])) <= 8
-
-
-def _is_one_remark(text: bytes, output: str) -> bool:
-    """One line that is not a line of a file, leaving aside a host's notes in square brackets."""
-    said = [line for line in text.split(b"\n") if line[:1] + line[-1:] != b"[]"]
-    return len(said) <= 1 and not _NUMBERED().match(output)
-
-
-def _file_key(path: bytes) -> int:
-    return crc32(path.removeprefix(b"./"), _FILE)
+    if call.role == "action":
+        return True
+    if not result.words:  # a silent look-up found nothing
+        return call.role != "read" and "grep" not in call.command.rpartition("|")[2][:8]
+    remarks = sum(line[:1] + line[-1:] != b"[]" for line in result.lines.values())
+    if not brief or (remarks > 1 and not ok):  # a report must name what it is about
+        named = not said.words.isdisjoint(result.plain[-100:].split())
+        return named and (brief or bool(call.command))
+    return not result.words <= said.words or result.plain.strip(b"0 ") == b""
 
 
 def _write(call: Call) -> Write:
-    file = _file_key(encoded(call.path))
+    file = file_key(call.path)
     if call.old is None:
         return Write(file, crc32(encoded(call.new.strip())), whole=True)
     # A CRC is linear, so without the cube two edits that flip the same bits would cancel.
     old, new = (pow(crc32(encoded(text)), 3, _PRIME) for text in (call.old, call.new))
     return Write(file, old ^ new, whole=False)
-
-
-def _implied(call: Call, output: str) -> tuple[int, ...]:
-    """The files that a read has shown, and the version that writing it back would restore."""
-    if call.role != "read":
-        return ()
-    paths = [call.path] if call.path else _FILE_NAME().findall(call.command[:SHORT])[-4:]
-    keys = [_file_key(encoded(path.lower())) for path in paths]
-    if len(paths) == 1:
-        keys.append(version_key(_file_key(encoded(paths[0])), crc32(encoded(output))))
-    return tuple(keys)

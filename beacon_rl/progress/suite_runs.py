@@ -7,18 +7,23 @@ from beacon_rl.progress.bounded import trim
 from beacon_rl.progress.patterns import lazy
 
 _PYTEST = lazy(
-    r"\n=* ?((?:\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun"
-    r"|subtests \w+)(?:, )?)+) in [\d.]+ ?s"
+    r"\n=*+ ?((?:\d++ (?:subtests )?(?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?"
+    r"|errors?|rerun)(?:, )?)++) in [\d.]++ ?s"
 )
-_UNITTEST = lazy(r"\nRan (\d+) tests? in [\d.]+s\s+(OK|FAILED)(.*)")
-_JEST = lazy(r"\n *Tests:? +(\d+ (?:passed|failed|skipped|todo).*(?:\d total|\(\d+\)))")
-_CARGO = lazy(r"\ntest result: \w+\. (\d+) passed; (\d+) failed")
+_UNITTEST = lazy(r"\nRan (\d++) tests? in [\d.]++s\s++(OK|FAILED)(.*)")
+_JEST = lazy(r"\n *+Tests:? ++(\d++ (?:passed|failed|skipped|todo).{0,200}(?:\d total|\(\d++\)))")
+_CARGO = lazy(r"\ntest result: \w++\. (\d++) passed; (\d++) failed")
 _GO_PACKAGE = lazy(
-    r"\n(ok|FAIL)(?: {0,2}\t| {2,12})\S+[\t ]+(?:[\d.]+s|\(cached\)|\[\w+ failed\])(.*)"
+    r"\n(ok|FAIL)(?: {0,2}\t| {2,12})\S++[\t ]++(?:[\d.]++s|\(cached\)|\[\w++ failed\])(.*)"
 )
-_GO_FAILURE = lazy(r"\n *--- FAIL: ")
+_GO_FAILURE = lazy(r"\n *+--- FAIL: ")
 _COUNT = lazy(r"(\d{1,9}) (passed|failed|error)")
 _UNITTEST_COUNT = lazy(r"([a-z][a-z ]{0,30})=(\d{1,9})")
+# A test file that did not load, or a target that did not build, is in no count of tests.
+_BROKEN = lazy(
+    r"\n *+(?:(?:Test Suites|Test Files|Errors):? ++[1-9]\d*+ (?:failed|error)"
+    r"|error(?:\[\w++\])?: |npm (?:ERR!|error) |Jest: .{0,40}threshold)"
+)
 MAX_SUITES = 100
 
 
@@ -27,16 +32,25 @@ class SuiteRun(NamedTuple):
     passed: int
     failed: int
     failures_within: int = 0  # go counts packages; these are the failing tests inside them
+    broken: bool = False  # the run ended in an error that its counts do not show
 
     def __str__(self) -> str:
         unit = "packages" if self.runner == "go test" else "tests"
         left = f", {self.failures_within} tests still fail" if self.failures_within else ""
+        left += ", but the run ended in an error" if self.broken else ""
         return f"{self.runner}: {self.passed} of {self.passed + self.failed} {unit} pass{left}"
 
 
-def read_suite_run(output: str) -> SuiteRun | None:
-    """The totals of the test run that `output` shows, if it shows one."""
+def read_suite_run(output: str, failed: bool = False) -> SuiteRun | None:
+    """The totals of the test run that `output` shows, if any. `failed`: the command failed."""
     text = "\n" + output
+    run = _totals(text)
+    if run and not run.failed and (failed or _BROKEN().search(text)):
+        return run._replace(broken=True)
+    return run
+
+
+def _totals(text: str) -> SuiteRun | None:
     if "passed" in text or "failed" in text or " error" in text:
         if totals := _CARGO().findall(text):  # one line for each test binary
             passed, failed = (sum(int(row[i][:9]) for row in totals) for i in (0, 1))
@@ -75,6 +89,9 @@ class SuiteHistory:
         A first run with failures only sets the baseline. A suite of a new size must pass more tests
         than any before it, so deleting or deselecting the failing ones earns nothing.
         """
+        self.last, self.last_failed = str(run), bool(run.failed or run.broken or not run.passed)
+        if run.broken:
+            return False
         suite = f"{run.runner} {run.passed + run.failed}"
         score = [run.passed, -run.failures_within]
         most, best = self.most_passed.get(run.runner), self.best.get(suite)
@@ -89,5 +106,4 @@ class SuiteHistory:
             self.best[suite] = score
             trim(self.best, MAX_SUITES)
         self.most_passed[run.runner] = max(most or 0, run.passed)
-        self.last, self.last_failed = str(run), bool(run.failed or not run.passed)
         return improved

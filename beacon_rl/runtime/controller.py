@@ -7,17 +7,17 @@ from functools import partial
 from typing import Any
 
 from beacon_rl.errors import InputError
-from beacon_rl.progress import Freshness, Step, ToolEvent, ToolSpec, Tracker
-from beacon_rl.progress.calls import as_text, canonical, read_call
-from beacon_rl.progress.evidence import arguments_of
+from beacon_rl.progress import Step, ToolEvent, ToolSpec, Tracker
+from beacon_rl.progress.calls import arguments_of, as_text, canonical, read_call
+from beacon_rl.progress.tracker import Reading, Verifier
 from beacon_rl.runtime.calibration.features import Tallies
 from beacon_rl.runtime.calibration.profile import Profile
 from beacon_rl.runtime.reporting.messages import message_for, report_on
-from beacon_rl.runtime.reporting.quotations import call_excerpt, excerpt
+from beacon_rl.runtime.reporting.quotations import call_excerpt, call_outline, excerpt
 from beacon_rl.runtime.reporting.working_memory import WorkingMemory
-from beacon_rl.runtime.rules import findings as rules
-from beacon_rl.runtime.rules.pressure import judge
-from beacon_rl.runtime.rules.retries import kind_of_failure
+from beacon_rl.runtime.rules import Observation
+from beacon_rl.runtime.rules.failures import kind_of_failure
+from beacon_rl.runtime.rules.limits import hard_limit, profile_limit
 from beacon_rl.runtime.settings import Settings
 from beacon_rl.runtime.state.run import RunState
 from beacon_rl.runtime.verdicts import Alarm, Ending, Finding, Level, Report, Verdict
@@ -29,8 +29,15 @@ _NOT_STALLS = (Ending.COMPLETED, Ending.UNVERIFIED, Ending.AWAITING_APPROVAL)
 class Controller:
     """Watches one run. Not thread-safe: observe parallel calls one after another.
 
-    `tools` describes tools by name or glob. `milestones` names tests of an event, each of which
-    counts once. `checks` names tests of the final answer, all of which a claim must pass.
+    Args:
+        settings: Thresholds and limits.
+        tools: Descriptions of tools, by name or glob.
+        milestones: Named tests of an event, each of which counts once.
+        checks: Named tests of the final answer, all of which a claim of completion must pass.
+        profile: A stopping rule calibrated on your own runs.
+        clock: The time in seconds.
+        history: Returns the run's events so far, oldest first. After `restore`, it is called once,
+            when a message first needs the quotations and to-dos that the state does not hold.
     """
 
     def __init__(
@@ -38,32 +45,33 @@ class Controller:
         settings: Settings | None = None,
         *,
         tools: Mapping[str, ToolSpec] | None = None,
-        milestones: Mapping[str, Callable[[ToolEvent], bool]] | None = None,
+        milestones: Mapping[str, Verifier] | None = None,
         checks: Mapping[str, Callable[[str], bool]] | None = None,
         profile: Profile | None = None,
         clock: Callable[[], float] = time.time,
         history: Callable[[], Iterable[ToolEvent]] | None = None,
     ) -> None:
-        self._history = history
         self.settings = settings or Settings()
         self.profile = profile
         self._new_tracker = partial(Tracker, milestones=milestones, tools=tools)
         self._checks = dict(checks or {})
         self._clock = clock
+        self._history, self._restored = history, False
         self._run = RunState(self._new_tracker(), clock())
 
     def before(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Verdict:
         """Ask whether a call may run, and after what back-off. It counts no step."""
         arguments = arguments_of({} if arguments is None else arguments)
         run, now = self._run, self._clock()
-        finding = rules.limit(run, self.settings, now)
+        finding = self._limit(now)
         if not (finding or run.stopped) and run.tracker.spec(tool).gates(arguments):
-            if (key := _approval_key(tool, arguments)) in run.turn.approved:
-                run.turn.approved.remove(key)
+            if (key := _approval_key(tool, arguments)) in run.request.approved:
+                run.request.approved.remove(key)
             else:
+                reason = f"{call_outline(ToolEvent(tool, arguments))} needs approval"
                 call = call_excerpt(tool, arguments, read_call(tool, arguments))
-                finding = Finding(Level.ASK, f"{call} needs approval", Ending.AWAITING_APPROVAL)
-        return self._verdict([finding], retry_after=run.retries.delay(tool, now))
+                return self._verdict([Finding(Level.ASK, reason, Ending.AWAITING_APPROVAL)], call)
+        return self._verdict([finding], retry_after=run.back_off.delay(tool, now))
 
     def observe(
         self,
@@ -74,56 +82,38 @@ class Controller:
         tokens: int = 0,
         same_turn: bool = False,
     ) -> Verdict:
-        """Count one step. `milestone` and `score` are the environment's, never the agent's."""
+        """Count one step.
+
+        Args:
+            event: The call and its result.
+            milestone: Whether the environment reports a milestone here, or that milestone's name.
+            score: A grader's score after this step, never the agent's own. Higher is better.
+            tokens: The tokens spent on this step.
+            same_turn: The model made this call together with the previous one, so it cannot have
+                read the previous verdict.
+        """
         return self.observe_step(
             Step(event, milestone=milestone, score=score, tokens=tokens, same_turn=same_turn)
         )
 
     def observe_step(self, taken: Step) -> Verdict:
         """`observe`, for a step that is already a record."""
-        run, settings, now = self._run, self.settings, self._clock()
-        event, tracker = taken.event, run.tracker
-        spec, seen = tracker.spec(event.tool), tracker.read(event)
-        misjudged = tracker.freshness.misjudged
-        fresh, reached, score = tracker.observe(taken, seen)
-        failure = kind_of_failure(seen.output) if seen.evidence.failed and not seen.suite else None
-        run.turn.steps += 1
-        run.turn.tokens += taken.tokens or 0
-        run.counters.verifiable |= taken.milestone is not None or bool(tracker.verifiers)
-        step = judge(seen, fresh, tracker.freshness, failure == "transient", misjudged)
-        counts_against = run.counters.count(step)
-        run.tallies.count(
-            fresh=step.fresh,
-            failed=step.failed,
-            repeated=step.repeated,
-            arguments=canonical("", seen.arguments),
-            result_size=len(seen.output),
-        )
-        trouble = rules.failure(run, settings, seen, step, failure, spec, now)
-        improved, flat = rules.score(run, settings, seen, step, score)
-        if reached:
-            run.counters.since_milestone = run.turn.refusals = 0
-        # A best score that only creeps up is still flat.
-        if improved or any(not name.startswith("score ") for name in reached):
-            run.scores.forgive()
-            run.counters.verified_progress()
-            counts_against, flat = False, None
-        run.remember(seen, step)
-
-        risk = rules.calibrated(run, self.profile)
-        findings = [
-            trouble,
-            flat,
-            rules.stale(run, settings, failure is not None) if counts_against else None,
-            rules.drought(run, settings),
-            risk,
-            rules.limit(run, settings, now),
-        ]
-        run.turn.rung = min(run.turn.rung, max(rules.standing(run, settings).rank, bool(risk)))
-        delay = run.retries.delay(event.tool, now)
-        quoted = "" if seen.failed else seen.output  # a failure is already among the attempts
+        run, now = self._run, self._clock()
+        request, seen = run.request, run.tracker.read(taken.event)
+        fresh, reached, _ = run.tracker.observe(taken, seen)
+        if not taken.same_turn:
+            request.heard = request.rung
+        step = self._count(taken, seen, fresh, bool(reached))
+        run.back_off.observe(seen, step.failure, now)
+        findings = self._judge(step)
+        if not request.heard:  # nothing halts until the model has had a turn to answer a warning
+            findings = [found._replace(level=min(found.level, Level.NOTICE)) for found in findings]
         return self._verdict(
-            findings, quoted, fresh=step.fresh, milestones=reached, retry_after=delay
+            [*findings, self._limit(now)],
+            "" if seen.failed else seen.output,  # a failure is already among the attempts
+            fresh=fresh,
+            milestones=reached,
+            retry_after=run.back_off.delay(seen.tool, now),
         )
 
     def claim_done(self, answer: str = "") -> Verdict:
@@ -144,16 +134,16 @@ class Controller:
                 Ending.COMPLETED,
                 f"verified by {', '.join(self._checks) or run.tracker.suites.last}",
             )
-        run.turn.refusals += 1
-        run.turn.rung = 0  # every refusal is news
-        level = Level.ASK if run.turn.refusals >= self.settings.max_refusals else Level.REPLAN
+        run.request.refusals += 1
+        run.request.rung = 0  # every refusal is news
+        level = Level.ASK if self.strains["refusals"] >= 1 else Level.REPLAN
         reason = f"the claim of completion is refused; still missing: {', '.join(missing)}"
         return self._verdict([Finding(level, reason, Ending.STALLED)], missing=missing)
 
     def spend(self, tokens: int) -> Verdict:
         """Count tokens used outside a tool call."""
-        self._run.turn.tokens += tokens
-        return self._verdict([rules.limit(self._run, self.settings, self._clock())])
+        self._run.request.tokens += tokens
+        return self._verdict([self._limit(self._clock())])
 
     def stop(self, ending: Ending, reason: str) -> Verdict:
         """End the run for a reason of the host's, with the usual report."""
@@ -164,26 +154,25 @@ class Controller:
     def approve(self, tool: str, arguments: Mapping[str, Any] | None = None) -> None:
         """Let exactly this gated call through `before`, once."""
         arguments = arguments_of({} if arguments is None else arguments)
-        self._run.turn.approved.append(_approval_key(tool, arguments))
+        self._run.request.approved.append(_approval_key(tool, arguments))
 
     def resume(self) -> None:
         """A person answered an `ask`: go back to the foot of the ladder."""
         run = self._run
-        run.counters.verified_progress()
-        run.turn.rung = run.turn.refusals = 0
-        run.scores.forgive()
+        run.reset_rules()
+        run.request.rung = run.request.heard = run.request.refusals = 0
 
     def new_prompt(self) -> None:
         """Start afresh on a new request. Milestones, notes and the step number carry over."""
         run = self._run
         if run.stopped:
             run.tallies = Tallies()  # a profile judges a whole conversation, up to a stop
-        run.begin_turn(self._clock())
+        run.begin_request(self._clock())
         run.tracker.suites.last, run.tracker.suites.last_failed = "", False
 
     def compacted(self) -> str:
         """Note that the agent's context was compacted. Returns the working memory to put back."""
-        self._run.in_context = Freshness()
+        self._run.symptoms.compacted()
         return self.working_memory()
 
     def note_fact(self, text: str, evidence: ToolEvent, quote: str | None = None) -> None:
@@ -194,43 +183,55 @@ class Controller:
             raise InputError("the evidence for a fact must be an event observed in this run")
         if not quote.strip() or not (quote in seen.output or quote in as_text(evidence.result)):
             raise InputError(f"the result of {evidence.tool} does not hold {excerpt(quote)!r}")
-        described = call_excerpt(seen.tool, seen.arguments, seen.call)
-        self.memory.add_fact(text, f"{described}: {excerpt(quote, 100)}")
+        self.memory.add_fact(text, evidence, seen, quote)
 
     def working_memory(self) -> str:
+        """Milestones, to-dos, notes, recent attempts and the files read, as text for the agent."""
+        self._recall()
         return self.memory.render(self.milestones)
 
     def report(self) -> Report:
         """The work so far, under the name of the stop if there was one."""
         run = self._run
-        cause = run.symptoms.cause() if run.turn.rung else None
+        self._recall()
+        cause = run.symptoms.cause() if run.request.rung else None
         return report_on(
             run, run.stopped or Alarm(run.tracker.steps, Level.CONTINUE, None, cause, "")
         )
 
     def state(self) -> dict[str, Any]:
-        """The run as JSON values. Settings, descriptions and verifiers are not part of it."""
+        """The run as JSON values, with no free text from arguments or results.
+
+        Settings, descriptions and verifiers are not part of it.
+        """
         return self._run.to_json()
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._run = RunState.from_json(state, self._new_tracker())
+        """Carry on from what `state` returned, in this version or an earlier one."""
+        self._run, self._restored = RunState.from_json(state, self._new_tracker()), True
 
     @property
     def steps(self) -> int:
+        """The steps observed so far."""
         return self._run.tracker.steps
 
     @property
     def milestones(self) -> list[str]:
+        """The names of the milestones reached, in order."""
         return list(self._run.tracker.ledger)
 
     @property
     def memory(self) -> WorkingMemory:
+        """The notes and to-dos that survive a compaction."""
         return self._run.memory
 
     @property
     def strains(self) -> dict[str, float]:
-        """Each counter, as a share of the value at which it halts."""
-        return rules.strains(self._run, self.settings)
+        """Each rule's counter by name, as a share of the value at which it halts."""
+        run, ladders = self._run, self.settings.ladders
+        counts = {name: rule.count for name, rule in run.rules.items()}
+        counts["refusals"] = run.request.refusals
+        return {name: count / ladders[name].ask for name, count in counts.items()}
 
     @property
     def tallies(self) -> dict[str, float]:
@@ -247,10 +248,77 @@ class Controller:
         """The first `ask` or `stop`, leaving aside approvals and finished runs."""
         return self._run.first_halt
 
+    def _count(self, taken: Step, seen: Reading, fresh: bool, reached: bool) -> Observation:
+        """Do the book-keeping for a step that the tracker has judged."""
+        run = self._run
+        request, tracker, freshness = run.request, run.tracker, run.tracker.freshness
+        request.steps += 1
+        request.tokens += taken.tokens or 0
+        request.since_fresh = 0 if fresh else request.since_fresh + 1
+        request.since_milestone += 1
+        if reached:
+            request.since_milestone = request.refusals = 0
+        request.verifiable |= taken.milestone is not None or bool(tracker.verifiers)
+        waits = seen.call.role == "wait"
+        waiting, request.slept = (
+            waits or request.slept,
+            waits and len(seen.evidence.result.lines) <= 1,
+        )
+        reread = run.symptoms.record(seen, fresh, calm=not request.rung)
+        if reached or freshness.changed:
+            run.symptoms.compactions = 0
+        run.memory.record(taken.event, seen, fresh, freshness.changed)
+        run.tallies.count(
+            fresh=fresh,
+            failed=seen.failed,
+            repeated=freshness.repeated,
+            arguments=canonical("", seen.arguments),
+            result_size=len(seen.output),
+        )
+        return Observation(
+            seen,
+            tracker,
+            self.settings,
+            fresh,
+            verified=reached or tracker.improved,
+            verifiable=request.verifiable,
+            waiting=waiting,
+            reread=reread and run.symptoms.compactions <= 1,
+            failure=kind_of_failure(seen),
+        )
+
+    def _judge(self, step: Observation) -> list[Finding]:
+        """Put a step to each rule, and step down from a rung that no rule is on any more."""
+        request, findings, standing = self._run.request, [], 0
+        # The rest of a turn was decided on before the model could read the latest warning.
+        excused = request.rung > request.heard and not (step.fresh or step.verified)
+        for name, rule in self._run.rules.items():
+            against = not excused and rule.observe(step)
+            ladder = self.settings.ladders[name]
+            if (count := rule.count) >= ladder.notice:
+                level = ladder.level(count)
+                standing = max(standing, level.rank)
+                if against:
+                    findings.append(Finding(min(level, rule.ceiling(step)), *rule.explain(step)))
+        if risk := profile_limit(self.profile, self._run.tallies.totals):
+            findings.append(risk)
+        request.rung = min(request.rung, max(standing, bool(risk)))
+        request.heard = min(request.heard, request.rung)
+        return findings
+
+    def _limit(self, now: float) -> Finding | None:
+        request = self._run.request
+        return hard_limit(self.settings, request.steps, now - request.started, request.tokens)
+
+    def _recall(self) -> None:
+        if self._restored and self._history:
+            self._restored = False
+            self.memory.recall(self._history(), self._run.tracker)
+
     def _verdict(
         self, findings: Iterable[Finding | None], output: str = "", **details: Any
     ) -> Verdict:
-        run, counters = self._run, self._run.counters
+        run = self._run
         level, reason, ending = max(filter(None, findings), key=_height, default=_ALL_WELL)
         alarm = run.stopped
         escalated = False
@@ -259,7 +327,7 @@ class Controller:
             stalled = ending not in (*_NOT_STALLS, Ending.LIMIT)
             cause = run.symptoms.cause() if stalled else None
             alarm = Alarm(run.tracker.steps, level, ending if halts else None, cause, reason)
-            escalated = halts or level.rank > run.turn.rung
+            escalated = halts or level.rank > run.request.rung
             self._record(alarm)
         would = alarm.level if alarm else Level.CONTINUE
         if alarm:
@@ -269,14 +337,15 @@ class Controller:
         else:
             level = would
             if alarm:
+                self._recall()
                 report = report_on(run, alarm) if level >= Level.ASK else None
                 message = str(report) if report else message_for(run, alarm, output)
+                if alarm.ending is Ending.AWAITING_APPROVAL:
+                    message += f"\nThe call: {output}"
                 details |= {"escalated": escalated, "report": report, "message": message}
         strain = max(self.strains.values())
-        since = counters.since_milestone, counters.since_fresh
-        return Verdict(
-            level, would, run.tracker.steps, *since, counters.pressure, strain, **details
-        )
+        counters = run.request.since_milestone, run.request.since_fresh, run.rules["stale"].count
+        return Verdict(level, would, run.tracker.steps, *counters, strain, **details)
 
     def _record(self, alarm: Alarm) -> None:
         run = self._run
@@ -284,7 +353,7 @@ class Controller:
             run.stopped = alarm
         if alarm.ending in _NOT_STALLS:
             return
-        run.turn.rung = max(run.turn.rung, alarm.level.rank)
+        run.request.rung = max(run.request.rung, alarm.level.rank)
         if alarm.level >= Level.REPLAN:
             run.first_alarm = run.first_alarm or alarm
         if alarm.level >= Level.ASK:

@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 from beacon_rl.errors import InputError
 from beacon_rl.runtime.verdicts import Level
+
+_LADDERS = ("stale", "milestone")
+RULE_NAMES = ("stale", "check", "refused", "wait", "milestone", "score", "retries", "fatal")
 
 
 def is_number(value: object) -> bool:
@@ -38,48 +42,97 @@ class Ladder:
         return Ladder(*(rung * factor for rung in (self.notice, self.replan, self.ask, self.stop)))
 
 
+_NEVER = Ladder(math.inf, math.inf, math.inf, math.inf)
+
+
 @dataclass(frozen=True)
 class Settings:
-    stale: Ladder | None = Ladder(5, 9, 20, 25)
+    """The controller's thresholds and limits. A ladder of None turns its rule off.
+
+    Attributes:
+        stale: The ladder for stale steps. The rules `check` and `wait` read multiples of it.
+        milestone: The ladder for steps without a milestone.
+        max_steps: A hard cap on the steps for one prompt.
+        max_seconds: A hard cap on the time for one prompt.
+        max_tokens: A hard cap on the tokens for one prompt.
+        target_score: The score that the work must reach.
+        score_patience: The fixes without a better score after which the target is unreachable.
+        retry_budget: The retries of a transient failure that each tool gets.
+        fatal_repeats: How often one call may meet an error that no retry can fix.
+        max_refusals: The refused claims of completion after which a person is asked.
+        observe_only: Always answer `continue`, and record what would have been done.
+        patience: A factor by rule name: 2 lets a rule go twice as far, and infinity turns it off.
+    """
+
+    stale: Ladder | None = Ladder(5, 9, 13, 18)
     milestone: Ladder | None = Ladder(40, 80, 160, 200)
     max_steps: int | None = None
     max_seconds: float | None = None
     max_tokens: int | None = None
     target_score: float | None = None
-    score_patience: float = 8  # fixes without a better score before the target is unreachable
-    retry_budget: int = 8  # retries of a transient failure, for each tool
-    fatal_repeats: int = 3  # times that one call may meet an error that no retry can fix
-    max_refusals: int = 3  # refused claims of completion before a person is asked
+    score_patience: float = 8
+    retry_budget: float = 8
+    fatal_repeats: float = 6
+    max_refusals: float = 3
     observe_only: bool = False
+    patience: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.name in ("stale", "milestone"):
+        for setting in fields(self):
+            name, value = setting.name, getattr(self, setting.name)
+            if name in _LADDERS:
                 valid, wanted = value is None or isinstance(value, Ladder), "a ladder or None"
-            elif field.name == "observe_only":
+            elif name == "observe_only":
                 valid, wanted = isinstance(value, bool), "true or false"
-            elif value is None and field.default is None:
+            elif name == "patience":
+                names = (*RULE_NAMES, "refusals")
+                valid = isinstance(value, Mapping) and all(
+                    rule in names and is_number(x) and x > 0 for rule, x in value.items()
+                )
+                wanted = f"positive numbers for some of {', '.join(names)}"
+            elif value is None and setting.default is None:
                 continue
-            elif field.name == "target_score":
+            elif name == "target_score":
                 valid, wanted = is_number(value) and math.isfinite(value), "a number"
-            elif field.name == "retry_budget":
+            elif name == "retry_budget":
                 valid, wanted = is_number(value) and value >= 0, "0 or more"
             else:
                 valid, wanted = is_number(value) and value > 0, "a positive number"
             if not valid:
-                raise InputError(f"the setting {field.name} must be {wanted}, not {value!r}")
+                raise InputError(f"the setting {name} must be {wanted}, not {value!r}")
+
+    @cached_property
+    def ladders(self) -> dict[str, Ladder]:
+        """The ladder that each rule is read against, by the rule's name."""
+        stale, share = self.stale or _NEVER, Ladder(0.5, 1, 1, 1)
+        ladders = {
+            "stale": stale,
+            "check": stale.scaled(0.65),
+            "refused": stale,
+            "wait": stale.scaled(4.5),
+            "milestone": self.milestone or _NEVER,
+            "score": Ladder(0.5, 0.75, 1, 1).scaled(self.score_patience),
+            "retries": share,  # of the tool's budget
+            "fatal": share.scaled(self.fatal_repeats),
+            "refusals": share.scaled(self.max_refusals),
+        }
+        return {name: rungs.scaled(self.patience.get(name, 1)) for name, rungs in ladders.items()}
+
+    def scaled(self, factors: Mapping[str, float]) -> Self:
+        """Settings under which each named rule halts where its strain would reach that factor."""
+        more = {name: self.patience.get(name, 1) * factor for name, factor in factors.items()}
+        return replace(self, patience={**self.patience, **more})
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Settings from JSON or YAML. A ladder is four numbers, as a list or by name."""
-        known = [field.name for field in fields(cls)]
+        known = [setting.name for setting in fields(cls)]
         if not isinstance(values, Mapping):
             raise InputError(f"settings must be an object with some of: {', '.join(known)}")
         if unknown := [name for name in values if name not in known]:
             raise InputError(f"unknown setting {unknown[0]!r}; there are: {', '.join(known)}")
         values = dict(values)
-        for name in ("stale", "milestone"):
+        for name in _LADDERS:
             if (rungs := values.get(name)) is not None:
                 try:
                     values[name] = Ladder(**rungs) if isinstance(rungs, Mapping) else Ladder(*rungs)

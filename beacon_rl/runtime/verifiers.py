@@ -13,8 +13,8 @@ from typing import Any
 
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
-from beacon_rl.progress.calls import as_text
-from beacon_rl.progress.evidence import arguments_of, read_event
+from beacon_rl.progress.calls import arguments_of, as_text
+from beacon_rl.progress.evidence import read_event
 from beacon_rl.progress.suite_runs import read_suite_run
 
 
@@ -23,8 +23,9 @@ def tests_pass(command: str, at_least: int = 1) -> Callable[[ToolEvent], bool]:
 
     def verify(event: ToolEvent) -> bool:
         evidence, call, output = read_event(event)
-        run = read_suite_run(output) if call.command.split() == command.split() else None
-        return run is not None and not (evidence.failed or run.failed) and run.passed >= at_least
+        ran = call.command.split() == command.split()
+        run = read_suite_run(output, evidence.failed) if ran else None
+        return run is not None and not (run.broken or run.failed) and run.passed >= at_least
 
     return verify
 

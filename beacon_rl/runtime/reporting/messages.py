@@ -54,7 +54,7 @@ _WAYS_ON: dict[Ending | Cause, tuple[str, ...]] = {
 
 def message_for(run: RunState, alarm: Alarm, output: str) -> str:
     """A notice or a request to replan, with its evidence. `output` is the last result."""
-    counters = run.counters
+    counters = run.request
     lines = [
         f"Progress check: {alarm.reason}.",
         f"Steps since the last milestone: {counters.since_milestone}. "
@@ -75,7 +75,10 @@ def message_for(run: RunState, alarm: Alarm, output: str) -> str:
 def report_on(run: RunState, alarm: Alarm) -> Report:
     tried, options = tuple(run.memory.tried()), _ways_on(alarm.ending, alarm.cause)
     milestones = tuple(run.tracker.ledger)
-    return Report(alarm.ending, alarm.reason, alarm.step, milestones, tried, alarm.cause, options)
+    outline = tuple(run.memory.tried(quoted=False))
+    return Report(
+        alarm.ending, alarm.reason, alarm.step, milestones, tried, alarm.cause, options, outline
+    )
 
 
 def _ways_on(ending: Ending | None, cause: Cause | None) -> tuple[str, ...]:

@@ -1,31 +1,12 @@
-"""Short, one-line quotations of calls and results, with likely secrets taken out."""
+"""Calls and results on one line: quoted for the model and a person, or outlined for a file."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from beacon_rl.progress import ToolEvent
-from beacon_rl.progress.calls import Call, as_text
-from beacon_rl.progress.evidence import arguments_of
+from beacon_rl.progress.calls import Call, arguments_of, as_text
 from beacon_rl.progress.patterns import lazy
 
-_HIDDEN = "[hidden]"
-_VALUE = r"""(?:"[^"]*"?|'[^']*'?|\S+)"""
-_SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|credential|auth|cookie|bearer|signature")
-_NAMED_SECRET = lazy(
-    r"((?:pass(?:word|wd|phrase)?|pwd|secret|token|(?<=[\w?&-])key|credentials?|auth(?:orization)?|cookie"
-    r"""|signature)(?:[_-]\w{1,20})?s?\\?["']? ?[:=] ?(?:bearer |basic |token )?"""
-    r"|bearer |password (?:is )?|--[\w-]{0,20}(?:pass|secret|token|key)[\w-]{0,20} )" + _VALUE,
-    re.I,
-)
-_LOGIN = lazy(
-    r"(://[^\s:/@]*:)\S+(?=@)|( (?:-u|--user) ?[^\s:]+:)\S+"
-    r"|((?:mysql\w*|sshpass|login|redis-cli)\b[^|;&]*? -[pa] ?)" + _VALUE
-)
-_PRIVATE_KEY = lazy(r"-----BEGIN [A-Z ]*PRIVATE KEY.*")
-_LONG_WORD = re.compile(r"[\w+-]{16,}")
-_KEY_LIKE = lazy(r"(?:sk|pk|rk|gh[a-z]|xox[a-z]|hf|glpat|npm)[_-]|AKIA|ASIA|AIza|eyJ")
-_RANDOM_PART = lazy(r"(?=[A-Za-z]*\d)[A-Za-z0-9]{12}")
 _COMMAND_KEYS = ("command", "cmd", "argv")
 _PATH_KEYS = ("file_path", "path", "filePath", "filename", "file", "absolute_path", "notebook_path")
 _PATH = lazy(r"(?:[A-Za-z]:)?[\w./\\~ +-]{1,200}")
@@ -34,19 +15,14 @@ _PROGRAM = lazy(
     r"\s*+(?:cd [\w./~-]++ && |\w++=[\w./:,-]*+ )*+(?:[\w.~-]*+/)*+"
     r"([A-Za-z][\w.+-]{0,30}+(?= )|[a-z]{1,12}$)"
 )
-_TELLING_LINE = lazy(r"^.{0,200}?(?:rror|ERROR|xception|FAIL|atal|denied).*", re.M)
+_TELLING_LINE = lazy(r"(?m)^.{0,200}?(?:rror|ERROR|xception|FAIL|atal|denied).*")
 
 
 def excerpt(text: str, limit: int = 160) -> str:
     """The start of `text` on one printable line."""
-    line = " ".join(text[: 2 * limit + 100].split())  # past the limit, to see a secret whole
+    line = " ".join(text[: 2 * limit + 100].split())
     if not line.isprintable():
         line = "".join(char if char.isprintable() else "?" for char in line)
-    if _SECRET_NAME.search(line.lower()):
-        line = _NAMED_SECRET().sub(rf"\1{_HIDDEN}", _PRIVATE_KEY().sub(_HIDDEN, line))
-    if "://" in line or " -" in line:
-        line = _LOGIN().sub(rf"\1\2\3{_HIDDEN}", line)
-    line = _LONG_WORD.sub(_hide_if_random, line)
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
@@ -65,10 +41,8 @@ def call_excerpt(tool: str, arguments: Mapping[str, Any], call: Call) -> str:
     elif call.command:
         shown = call.command.strip().partition("\n")[0]
     else:
-        shown = " ".join(
-            f"{key}={_HIDDEN if _names_secret(str(key)) else as_text(value)[:300]}"
-            for key, value in list(arguments.items())[:6]
-        )
+        pairs = list(arguments.items())[:6]
+        shown = " ".join(f"{key}={as_text(value)[:300]}" for key, value in pairs)
     return excerpt(f"{tool} {shown}", 100)
 
 
@@ -91,11 +65,3 @@ def path_of(arguments: Mapping[str, Any]) -> str:
     """The file that a call names, if its argument is called a path and looks like one."""
     path = next((arguments[key] for key in _PATH_KEYS if key in arguments), None)
     return path if isinstance(path, str) and _PATH().fullmatch(path) else ""
-
-
-def _names_secret(name: str) -> bool:
-    return name != "key" and bool(_SECRET_NAME.search(name.lower()))
-
-
-def _hide_if_random(word: re.Match[str]) -> str:
-    return _HIDDEN if _KEY_LIKE().match(word[0]) or _RANDOM_PART().search(word[0]) else word[0]

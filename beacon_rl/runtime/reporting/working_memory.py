@@ -1,46 +1,86 @@
 """The working memory, which lives outside the agent's context and so survives compaction."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, get_args
 
 from beacon_rl.errors import InputError
+from beacon_rl.progress import ToolEvent, Tracker
 from beacon_rl.progress.bounded import trim
-from beacon_rl.runtime.reporting.quotations import excerpt
+from beacon_rl.progress.calls import arguments_of
+from beacon_rl.progress.evidence import call_key
+from beacon_rl.progress.tracker import Reading
+from beacon_rl.runtime.reporting.quotations import (
+    call_excerpt,
+    call_outline,
+    excerpt,
+    failure_excerpt,
+    path_of,
+)
 from beacon_rl.runtime.verdicts import section
 
 NoteKind = Literal["fact", "assumption", "decision"]
 
 MAX_ATTEMPTS, MAX_FILES, MAX_NOTES, NOTE_LENGTH = 8, 20, 30, 240
+RECALLED = 200  # events, counting back from the end of a transcript
 
 
 class Fact(NamedTuple):
+    """A note that a tool's result bears out, and where it does."""
+
     text: str
     evidence: str
 
 
-@dataclass
+class Attempt(NamedTuple):
+    """A recent call, and how it went in words that quote nothing."""
+
+    call: ToolEvent | str  # as an outline, once it has been stored
+    outcome: str
+    times: int
+
+    @property
+    def outline(self) -> str:
+        return self.call if isinstance(self.call, str) else call_outline(self.call)
+
+
 class WorkingMemory:
-    todos: list[str] = field(default_factory=list)
-    # By kind, then by text: the evidence, or nothing.
-    notes: dict[str, dict[str, str]] = field(default_factory=dict)
-    attempts: dict[str, str] = field(default_factory=dict)  # the latest result of each call
-    tries: dict[str, int] = field(default_factory=dict)
-    files_read: dict[str, None] = field(default_factory=dict)
+    """Notes, to-dos and recent attempts.
+
+    What your program files is stored with the controller's state. What comes from the agent's
+    calls and their results is quoted while this process lasts, and is not stored.
+    """
+
+    def __init__(self) -> None:
+        self._todos: list[str] = []
+        self._notes: dict[str, dict[str, str]] = {}  # by kind, then by text: a fact's source
+        self._attempts: dict[int, Attempt] = {}  # by call
+        self._files_read: dict[str, None] = {}
+        # These three are never stored.
+        self._agents_todos: list[str] | None = None
+        self._readings: dict[int, Reading] = {}
+        self._quotes: dict[str, str] = {}  # by fact
+
+    @property
+    def todos(self) -> list[str]:
+        """The open to-dos: yours, and then the agent's own."""
+        return self._todos + (self._agents_todos or [])
 
     def todo(self, text: str) -> None:
+        """Add a to-do."""
         if (item := excerpt(text, NOTE_LENGTH)) not in self.todos:
-            self.todos.append(item)
-            trim(self.todos, MAX_NOTES)
+            self._todos.append(item)
+            trim(self._todos, MAX_NOTES)
 
     def done(self, text: str) -> None:
         """Take a to-do off the list. That is not a milestone."""
-        self.todos = [item for item in self.todos if item != excerpt(text, NOTE_LENGTH)]
+        for items in (self._todos, self._agents_todos or []):
+            items[:] = [item for item in items if item != excerpt(text, NOTE_LENGTH)]
 
     def follow_todos(self, items: object) -> None:
-        """Mirror an agent's own list, as Claude Code's and LangChain's to-do tools write it."""
+        """Mirror the agent's own list of `{"content": ..., "status": ...}` items."""
         if isinstance(items, list) and all(isinstance(item, dict) for item in items):
-            left = [item for item in items if item.get("status") != "completed"]
-            self.todos = [excerpt(str(item.get("content", ""))) for item in left[:MAX_NOTES]]
+            left = [item for item in items if item.get("status") != "completed"][:MAX_NOTES]
+            self._agents_todos = [excerpt(str(item.get("content", ""))) for item in left]
 
     def note(self, kind: NoteKind, text: str) -> None:
         """Keep a note. A fact without evidence is an assumption: see `Controller.note_fact`."""
@@ -48,51 +88,100 @@ class WorkingMemory:
             raise InputError(f"a note is one of {get_args(NoteKind)}, not {kind!r}")
         self._file("assumption" if kind == "fact" else kind, text, "")
 
-    def add_fact(self, text: str, evidence: str) -> None:
+    def add_fact(self, text: str, source: ToolEvent, seen: Reading, quote: str) -> None:
         """Keep a fact whose evidence the controller has checked."""
-        self.notes.get("assumption", {}).pop(excerpt(text, NOTE_LENGTH), None)
-        self._file("fact", text, evidence)
+        key = excerpt(text, NOTE_LENGTH)
+        self._notes.get("assumption", {}).pop(key, None)
+        self._file("fact", text, call_outline(source))
+        call = call_excerpt(seen.tool, seen.arguments, seen.call)
+        self._quotes[key] = f"{call}: {excerpt(quote, 100)}"
+        trim(self._quotes, MAX_NOTES)
 
     def promote(self, text: str) -> Fact:
         """The write gate: release a note for memory that outlives the run, if it is a fact."""
         key = excerpt(text, NOTE_LENGTH)
-        if key not in self.notes.get("fact", {}):
+        if key not in self._notes.get("fact", {}):
             raise InputError(
                 f"only a fact with tool evidence may be promoted, and {key!r} has none"
             )
-        return Fact(key, self.notes["fact"][key])
+        return Fact(key, self._quotes.get(key, self._notes["fact"][key]))
 
-    def record_attempt(self, call: str, result: str, file_read: str) -> None:
-        self.attempts.pop(call, None)
-        self.attempts[call] = result
-        self.tries[call] = self.tries.pop(call, 0) + 1
-        trim(self.attempts, MAX_ATTEMPTS)
-        trim(self.tries, MAX_ATTEMPTS)
-        if file_read and (name := excerpt(file_read, 100)) not in self.files_read:
-            self.files_read[name] = None
-            trim(self.files_read, MAX_FILES)
+    def record(self, event: ToolEvent, seen: Reading, fresh: bool, changed: bool) -> None:
+        """File a step among the attempts."""
+        outcome = "done" if changed else "new output" if fresh else "nothing new"
+        if seen.suite or seen.failed:
+            outcome = str(seen.suite or "failed")
+        call = seen.evidence.call
+        before = self._attempts.pop(call, None)
+        self._attempts[call] = Attempt(event, outcome, before.times + 1 if before else 1)
+        self._readings[call] = seen
+        if len(self._attempts) > MAX_ATTEMPTS:
+            oldest = next(iter(self._attempts))
+            del self._attempts[oldest]
+            self._readings.pop(oldest, None)
+        reads = seen.call.role == "read" and not (seen.failed or seen.call.searches)
+        if reads and (path := path_of(seen.arguments)):
+            self._files_read[path] = None
+            trim(self._files_read, MAX_FILES)
+        self.follow_todos(seen.arguments.get("todos"))
 
-    def tried(self) -> list[str]:
-        return [
-            f"{call}{f' ({times} times)' if (times := self.tries[call]) > 1 else ''} -> {result}"
-            for call, result in self.attempts.items()
-        ]
+    def recall(self, events: Iterable[ToolEvent], tracker: Tracker) -> None:
+        """Take back from a transcript the quotations and to-dos that were not stored."""
+        for age, event in enumerate(reversed(list(events))):
+            arguments = arguments_of(event.arguments)
+            if self._agents_todos is None:
+                self.follow_todos(arguments.get("todos"))
+            call = call_key(event.tool, arguments) if age < RECALLED else None
+            if call in self._attempts and call not in self._readings:
+                self._readings[call] = tracker.read(event)
+
+    def tried(self, quoted: bool = True) -> list[str]:
+        """The recent attempts with their results. Unless `quoted`, they hold no free text."""
+        lines = []
+        for key, attempt in self._attempts.items():
+            call, outcome, times = attempt.outline, attempt.outcome, attempt.times
+            if quoted and (seen := self._readings.get(key)):
+                call = call_excerpt(seen.tool, seen.arguments, seen.call)
+                if seen.failed:
+                    said = failure_excerpt(seen.output)
+                    outcome = f"{outcome}; {said}" if seen.suite else said
+            lines.append(f"{call}{f' ({times} times)' if times > 1 else ''} -> {outcome}")
+        return lines
 
     def render(self, milestones: list[str]) -> str:
-        facts = [f"{text} [{source}]" for text, source in self.notes.get("fact", {}).items()]
+        """The text to put back in the agent's context."""
+        facts = [f"{text} [{self.promote(text).evidence}]" for text in self._notes.get("fact", ())]
         lines = [
             *section("Milestones", milestones),
             *section("To do", self.todos, MAX_NOTES),
             *section("Facts", facts),
-            *section("Assumptions, not checked", list(self.notes.get("assumption", ()))),
-            *section("Decisions", list(self.notes.get("decision", ()))),
+            *section("Assumptions, not checked", list(self._notes.get("assumption", ()))),
+            *section("Decisions", list(self._notes.get("decision", ()))),
             *section("Attempts", self.tried()),
         ]
-        if self.files_read:
-            lines.append(f"Already read: {', '.join(self.files_read)}")
+        if self._files_read:
+            lines.append(f"Already read: {', '.join(self._files_read)}")
         return "\n".join(lines)
 
-    def _file(self, kind: NoteKind, text: str, evidence: str) -> None:
-        notes = self.notes.setdefault(kind, {})
-        notes[excerpt(text, NOTE_LENGTH)] = evidence
+    def state(self) -> dict[str, Any]:
+        """The part that is stored, as JSON values."""
+        return {
+            "todos": list(self._todos),
+            "notes": {kind: dict(notes) for kind, notes in self._notes.items()},
+            "attempts": [
+                [call, a.outline, a.outcome, a.times] for call, a in self._attempts.items()
+            ],
+            "files_read": list(self._files_read),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Load what `state` returned."""
+        self._todos = list(map(str, state["todos"]))
+        self._notes = {kind: dict(notes) for kind, notes in dict(state["notes"]).items()}
+        self._attempts = {int(call): Attempt(*attempt) for call, *attempt in state["attempts"]}
+        self._files_read = dict.fromkeys(map(str, state["files_read"]))
+
+    def _file(self, kind: NoteKind, text: str, source: str) -> None:
+        notes = self._notes.setdefault(kind, {})
+        notes[excerpt(text, NOTE_LENGTH)] = source
         trim(notes, MAX_NOTES)

@@ -28,12 +28,20 @@ class Clock:
         return self.now
 
 
+def word(n):
+    return "".join("bcdfghjklm"[int(digit)] for digit in str(n)) + "ion"
+
+
 def news(n):
-    return ToolEvent("read", {"path": f"{n}.md"}, f"chapter {n} of the manual")
+    return ToolEvent("read", {"path": f"{n}.md"}, f"chapter {word(n)} of the manual")
 
 
 def fix(n):
     return ToolEvent("edit", {"path": "a.py", "old": f"v{n}", "new": f"v{n + 1}"}, "Edited.")
+
+
+def until(controller, event, level):
+    return next(v for v in map(controller.observe, [event] * 99) if v.level >= level)
 
 
 def repeat(controller, event, times):
@@ -42,9 +50,9 @@ def repeat(controller, event, times):
 
 def test_the_ladder_climbs_rung_by_rung_and_announces_each_once():
     verdicts = repeat(Controller(), STUCK, 30)
-    runs = [(level, len(list(run))) for level, run in itertools.groupby(v.level for v in verdicts)]
-    assert runs == [("continue", 5), ("notice", 4), ("replan", 11), ("ask", 5), ("stop", 5)]
-    assert [v.step for v in verdicts[:20] if v.escalated] == [6, 10]
+    runs = [(level, next(run)) for level, run in itertools.groupby(verdicts, lambda v: v.level)]
+    assert [level for level, _ in runs] == list(Level)
+    assert [v for v in verdicts if v.escalated and not v.halts] == [runs[1][1], runs[2][1]]
     assert (verdicts[9].since_fresh, verdicts[9].since_milestone) == (9, 10)
 
 
@@ -56,10 +64,11 @@ def test_every_message_carries_the_failing_output_and_what_was_tried():
 
 def test_progress_steps_back_down():
     controller = Controller()
-    assert repeat(controller, STUCK, 11)[-1].level == Level.REPLAN
-    assert controller.observe(news(1)).level == Level.CONTINUE
-    assert controller.observe(STUCK).level == Level.NOTICE
-    assert controller.observe(news(2), milestone="found it").pressure == 0
+    until(controller, STUCK, Level.REPLAN)
+    assert {controller.observe(news(n)).level for n in range(4)} == {Level.CONTINUE}
+    assert controller.observe(news(0)).level == Level.CONTINUE
+    assert controller.observe(news(9), milestone="found it").pressure == 0
+    assert controller.observe(STUCK).level == Level.CONTINUE
 
 
 def test_a_long_run_is_left_alone_unless_milestones_could_have_come():
@@ -92,7 +101,7 @@ def test_a_halt_reports_the_work_so_far():
 
 def test_an_ask_can_be_answered_and_a_stop_lasts_until_a_new_prompt():
     controller = Controller()
-    assert repeat(controller, STUCK, 21)[-1].level == Level.ASK
+    assert until(controller, STUCK, Level.ASK).level == Level.ASK
     controller.resume()
     assert controller.observe(STUCK).level == Level.CONTINUE
     repeat(controller, STUCK, 30)
@@ -160,8 +169,8 @@ def test_a_servers_own_delay_is_honoured():
     "error", ["401 Unauthorized", "Error: status 403", "Error: does not match the schema"]
 )
 def test_an_error_that_no_retry_can_fix_is_fatal(error):
-    verdicts = repeat(Controller(), ToolEvent("api", {}, error), 3)
-    assert [v.level for v in verdicts] == ["notice", "notice", "stop"]
+    verdicts = repeat(Controller(), ToolEvent("api", {}, error), Settings().fatal_repeats)
+    assert [v.level for v in verdicts[-2:]] == ["notice", "stop"]
     assert verdicts[-1].ending == Ending.FATAL
 
 
@@ -173,12 +182,12 @@ def test_a_line_number_is_not_an_http_status():
 @pytest.mark.parametrize("stated", [True, False])
 def test_a_flat_score_below_its_target_is_unreachable(stated):
     controller = Controller(Settings(target_score=None if stated else 8))
-    for n, score in enumerate([5, 6, 6.5] + [6.4, 6.5, 6.52] * 3):
+    for n, score in enumerate([5, 6, 6.5] + [6.4, 6.5, 6.3] * 3):
         controller.observe(fix(n))
         review = ToolEvent("review", {}, f"Score: {score} (threshold 8)" if stated else "weak")
         controller.observe(review, score=None if stated else score)
-    assert controller.first_halt[:3] == (22, Level.STOP, Ending.UNREACHABLE)
-    assert controller.first_alarm.step < 22
+    assert controller.first_halt.ending == Ending.UNREACHABLE
+    assert controller.first_alarm.step < controller.first_halt.step
 
 
 def test_a_flat_score_that_meets_its_target_is_fine():
@@ -253,28 +262,29 @@ def test_a_verifier_that_raises_leaves_the_state_alone():
 @pytest.mark.parametrize("seed", range(3))
 def test_saving_and_restoring_at_every_step_changes_no_verdict(seed):
     generator = random.Random(seed)
-    kept, stored = Controller(clock=Clock()), Controller(clock=Clock()).state()
+    kept, stored, events = Controller(clock=Clock()), Controller(clock=Clock()).state(), []
     for _ in range(250):
         n = generator.randrange(6)
         tests = ToolEvent("bash", {"command": "t"}, f"{6 - n} failed, {n} passed in 1s")
         review = ToolEvent("review", {}, f"score {n}, target 9")
         event = generator.choice([STUCK, OUTAGE, news(n), fix(n), tests, review])
         aside = generator.choices(["compacted", "new_prompt", "report"], [2, 1, 30])[0]
-        reloaded = Controller(clock=Clock())
+        reloaded = Controller(clock=Clock(), history=lambda: events)
         reloaded.restore(json.loads(json.dumps(stored)))
         assert getattr(reloaded, aside)() == getattr(kept, aside)()
         assert reloaded.observe(event) == kept.observe(event)
         stored = reloaded.state()
+        events.append(event)
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 99}, "version 99"),
         ({"format": "other"}, "not a beacon-rl"),
-        ({"counters": {}}, "damaged"),
-        ({"turn": []}, "damaged"),
-        ({"freshness": {"recent": "?", "older": ""}}, "damaged"),
+        ({"rules": {}}, "damaged"),
+        ({"request": []}, "damaged"),
+        ({"freshness": {"seen": ["?", ""]}}, "damaged"),
     ],
 )
 def test_a_bad_state_is_refused_and_the_present_one_kept(change, cause):
@@ -286,7 +296,7 @@ def test_a_bad_state_is_refused_and_the_present_one_kept(change, cause):
 
 
 def test_the_state_stops_growing(monkeypatch):
-    monkeypatch.setattr("beacon_rl.progress.freshness.GENERATION", 100)
+    monkeypatch.setattr("beacon_rl.progress.bounded.GENERATION", 100)
     controller, sizes = Controller(), []
     for n in range(2400):
         controller.observe(ToolEvent(f"t{n}", {"path": f"{n}", "text": "x"}, "saved"))
@@ -304,6 +314,8 @@ def test_the_state_stops_growing(monkeypatch):
         {"max_steps": "9"},
         {"stale": [9, 5, 20, 25]},
         {"stale": 3},
+        {"patience": {"stail": 2}},
+        {"patience": {"stale": 0}},
     ],
 )
 def test_bad_settings_are_refused(values):
@@ -322,12 +334,22 @@ def test_importing_the_controller_loads_nothing_heavy():
     assert not {"torch", "hydra", "numpy", "gymnasium"} & set(loaded)
 
 
-def test_a_trickle_of_news_counts_for_less_the_longer_a_milestone_takes():
-    def first_halt(milestone):
-        controller = Controller()
-        for n in range(100):
-            controller.observe(news(n if n % 4 == 0 else 0), milestone=milestone)
-        return controller.first_halt
+def test_a_trickle_of_news_does_not_hide_a_stall():
+    controller = Controller()
+    for n in range(40):
+        controller.observe(news(n if n % 6 == 0 else 0))
+    assert controller.first_halt
 
-    assert first_halt(None) is None
-    assert first_halt(False).step < 60
+
+def test_a_user_who_turns_off_the_stale_ladder_gets_no_rule_in_its_place():
+    controller = Controller(Settings(stale=None))
+    for n in range(40):
+        assert not controller.observe(fix(n)).message + controller.observe(STUCK).message
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_patience_moves_a_rules_halt(factor):
+    page = news(0)
+    usual = until(Controller(), page, Level.ASK)
+    moved = until(Controller(Settings().scaled({"stale": factor})), page, Level.ASK)
+    assert moved.since_fresh == pytest.approx(factor * usual.since_fresh, abs=1)

@@ -82,12 +82,30 @@ def test_evidence_must_have_been_observed_and_must_hold_the_quote(controller):
         f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}",
     ],
 )
-def test_secrets_reach_neither_the_state_nor_a_message(text):
+def test_the_model_gets_the_evidence_and_no_stored_form_does(text):
     controller = Controller()
     for _ in range(8):
         verdict = controller.observe(ToolEvent("bash", {"command": text}, f"Error: {text}"))
-    assert "[hidden]" in verdict.message
-    assert SECRET not in verdict.message + json.dumps(controller.state())
+    assert SECRET in verdict.message
+    saved = f"{controller.report().without_quotes()!r} {verdict.reason}"
+    assert SECRET not in saved + json.dumps(controller.state())
+
+
+def test_a_long_number_reaches_the_model_whole():
+    controller, event = Controller(), ToolEvent("bash", {"command": "t"}, f"Error: got {2 / 3}")
+    assert "0.6666666666666666" in [controller.observe(event) for _ in range(8)][-1].message
+
+
+def test_after_a_restore_the_transcript_gives_back_the_to_dos_and_the_evidence():
+    todos = [{"content": "Port the parser", "status": "pending"}]
+    events = [ToolEvent("TodoWrite", {"todos": todos}), ToolEvent("make", {}, "Error: no libfoo")]
+    first, second = Controller(), Controller(history=lambda: events)
+    for event in events:
+        first.observe(event)
+    stored = json.dumps(first.state())
+    assert "parser" not in stored and "libfoo" not in stored
+    second.restore(json.loads(stored))
+    assert "Port the parser" in second.compacted() and "libfoo" in second.working_memory()
 
 
 def test_file_contents_are_never_stored():
