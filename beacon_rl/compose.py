@@ -17,6 +17,8 @@ from beacon_rl.errors import InputError
 
 def compose_config(name: str, overrides: Sequence[str], *, with_hydra: bool = False) -> DictConfig:
     """Compose `configs/<name>.yaml` with command-line overrides."""
+    if not with_hydra and (unused := [o for o in overrides if re.match(r"[+~]*hydra[./]", o)]):
+        raise InputError(f"{unused[0]} would have no effect here, where Hydra only composes")
     with initialize_config_module("beacon_rl.configs", version_base="1.3"), config_errors(name):
         return compose(name, list(overrides), return_hydra_config=with_hydra)
 

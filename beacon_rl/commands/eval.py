@@ -3,22 +3,33 @@
 import argparse
 import importlib
 import json
-from typing import TYPE_CHECKING
+import math
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+import yaml
+from scipy import special
 
 from beacon_rl.errors import InputError
+from beacon_rl.progress import Episode
 from beacon_rl.reports.stats import proportion
 from beacon_rl.runtime.reporting.terminal import printable
 
-if TYPE_CHECKING:
-    from beacon_rl.train.trainer import Trainer
 
-
-def describe_outcomes(outcomes: dict[str, float], episodes: int) -> str:
+def describe_outcomes(outcomes: dict[str, Any], episodes: int, on: str = "unseen tasks") -> str:
+    rule = f" (success rule: {outcomes['success_rule']})" if "success_rule" in outcomes else ""
+    if outcomes["success"] is None:
+        mean, interval = outcomes["return"], ""
+        if (spread := outcomes.get("return_std")) is not None:
+            reach = special.stdtrit(episodes - 1, 0.975) * spread / math.sqrt(episodes)
+            interval = f" (95% interval {mean - reach:.2f} to {mean + reach:.2f})"
+        return f"mean return on {episodes} {on}: {mean:.2f}{interval}; success is unknown{rule}"
     success = proportion(round(outcomes["success"] * episodes), episodes)
     return (
-        f"success on {episodes} unseen tasks: {success.value:.1%} "
+        f"success on {episodes} {on}: {success.value:.1%} "
         f"(95% interval {success.low:.1%} to {success.high:.1%}); "
-        f"partial progress {outcomes['partial']:.1%}, mean return {outcomes['return']:.2f}"
+        f"partial progress {outcomes['partial']:.1%}, mean return {outcomes['return']:.2f}{rule}"
     )
 
 
@@ -31,46 +42,110 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--show", action="store_true", help="also print one episode")
     parser.add_argument("--greedy", action="store_true", help="take the likeliest action")
     parser.add_argument("--checkpoint", choices=("latest", "start"), default="latest")
+    parser.add_argument("--split", help="one of the run's eval.splits")
+    parser.add_argument(
+        "--env-kwarg",
+        dest="kwargs",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an argument of the environment, laid over the run's",
+    )
+    parser.add_argument("--success", metavar="RULE", help="a success rule, in place of the run's")
+    parser.add_argument("--log", metavar="FILE", help="write the episodes as a log for `scan`")
+    parser.add_argument(
+        "--attempts",
+        type=int,
+        default=1,
+        help="episodes for each task; `beacon-rl credit` needs several to compare",
+    )
+    parser.add_argument("--json", action="store_true", help="print the outcomes as JSON")
     parser.add_argument(
         "--import",
         dest="modules",
         action="append",
         default=[],
         metavar="MODULE",
-        help="a module of yours that the run's environment, policy or estimator is in",
+        help="a module of yours that the run's environment, policy, estimator or rules are in",
     )
     arguments = parser.parse_args(argv)
-    if arguments.episodes is not None and arguments.episodes < 1:
-        raise InputError(f"--episodes must be at least 1, not {arguments.episodes}")
+    for name in ("episodes", "attempts"):
+        if (count := getattr(arguments, name)) is not None and count < 1:
+            raise InputError(f"--{name} must be at least 1, not {count}")
     for module in arguments.modules:
         try:
             importlib.import_module(module)
         except ImportError as error:
             raise InputError(f"cannot import {module}: {error}") from None
-
-    from beacon_rl.train.evaluation import evaluate
-    from beacon_rl.train.run import open_run
-
-    with open_run(arguments.run_dir, arguments.checkpoint) as run:
-        if arguments.show:
-            _print_episode(run, arguments.greedy)
-        episodes = arguments.episodes or run.config.eval.episodes
-        outcomes = evaluate(run.policy, run.eval_envs, episodes, arguments.greedy)
-        print(f"iteration {run.iteration}: {describe_outcomes(outcomes, episodes)}")
+    _evaluate(arguments)
     return 0
 
 
-def _print_episode(run: "Trainer", greedy: bool) -> None:
-    from beacon_rl.train.evaluation import first_episode
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from beacon_rl.runtime.traces import write_episodes
+    from beacon_rl.train.environments import open_environments
+    from beacon_rl.train.evaluation import Evaluation
+    from beacon_rl.train.run import open_run
 
-    episode, events = first_episode(run.policy, run.eval_envs, greedy)
-    for index, event in enumerate(events):
+    with ExitStack() as stack:
+        run = stack.enter_context(open_run(arguments.run_dir, arguments.checkpoint))
+        env = run.config.split(arguments.split) if arguments.split else run.config.env
+        env = replace(
+            env,
+            eval_kwargs=env.eval_kwargs | dict(map(_key_and_value, arguments.kwargs)),
+            success=arguments.success or env.success,
+        )
+        envs = run.eval_envs
+        if env != run.config.env:
+            envs = stack.enter_context(closing(open_environments(env, evaluation=True)))
+            shapes = [(e.observation_space.shape, e.action_space) for e in (envs, run.envs)]
+            if shapes[0] != shapes[1]:
+                raise InputError(f"the policy was made for {shapes[1]}, and not for {shapes[0]}")
+        if arguments.show:
+            (shown,) = Evaluation(run.policy, envs, 1, arguments.greedy).batches(record=True)
+            _print_episode(shown.records()[0], bool(shown.truncated[0]))
+        tasks = arguments.episodes or run.config.eval.episodes
+        evaluation = Evaluation(run.policy, envs, tasks, arguments.greedy, arguments.attempts)
+        if arguments.log:
+            write_episodes(arguments.log, evaluation.records())
+        outcomes = evaluation.outcomes()
+
+    if arguments.json:
+        print(json.dumps({"iteration": run.iteration, **outcomes}))
+        return
+    on = f"tasks of {arguments.split}" if arguments.split else "unseen tasks"
+    if arguments.attempts > 1:
+        on = f"episodes, {arguments.attempts} for each of the {on}"
+    print(f"iteration {run.iteration}: {describe_outcomes(outcomes, outcomes['episodes'], on)}")
+    for label, values in outcomes.get("by", {}).items():
+        for value, part in values.items():
+            print(printable(f"  {label} {value}: {describe_outcomes(part, part['episodes'], on)}"))
+    if arguments.log:
+        print(f"wrote {outcomes['episodes']} episodes to {arguments.log}")
+
+
+def _key_and_value(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    try:
+        if equals:
+            return key, yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise InputError(f"--env-kwarg takes KEY=VALUE, with a YAML value, not {text!r}")
+
+
+def _print_episode(episode: Episode, truncated: bool) -> None:
+    for number, step in enumerate(episode.steps, 1):
+        event = step.event
         arguments = ", ".join(
             f"{k}={json.dumps(v, default=str)}" for k, v in event.arguments.items()
         )
-        mark = "  [milestone]" * bool(episode.steps["milestone"][index])
-        print(f"{index + 1:3} {event.tool}({arguments}){mark}")
+        reward = f"  [reward {step.reward:g}]" if step.reward else ""
+        call = f"{number:3} {event.tool}({arguments}){'  [milestone]' * bool(step.milestone)}"
+        print(printable(call + reward))
         for line in event.result.splitlines():
             print(f"      {printable(line.expandtabs())}")
-    ending = "out of steps" if episode.truncated[0] else "failure"
-    print(f"ended: {'success' if episode.success[0] else ending}\n")
+    ending = "out of steps" if truncated else "failure"
+    if episode.success is None and not truncated:
+        ending = "terminated"
+    print(f"ended: {'success' if episode.success else ending}\n")

@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import yaml
@@ -23,4 +24,4 @@ def parse_overrides(
 
 
 def as_yaml(config: Any) -> str:
-    return yaml.safe_dump(asdict(config), sort_keys=False)
+    return yaml.safe_dump(getattr(config, "as_dict", partial(asdict, config))(), sort_keys=False)

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, fields
 from numbers import Real
 
+from beacon_rl.credit.own_settings import OwnSettings
 from beacon_rl.errors import InputError
 
 
 @dataclass
-class Settings:
+class Settings(OwnSettings):
     gamma: float = 0.95
     weight: float = 1.0  # of the step-level term
     outcome_weight: float = 1.0  # of the episode-level term

@@ -1,18 +1,25 @@
 """The typed training config. `configs/train.yaml` and its groups fill it in."""
 
+import difflib
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 from hydra.core.config_store import ConfigStore
 from omegaconf import MISSING, OmegaConf
 
+from beacon_envs.success import predicate_path
 from beacon_rl.compose import compose_config, config_errors
-from beacon_rl.credit.segmentation import Segmentation
+from beacon_rl.credit import ESTIMATORS
+from beacon_rl.credit.segmentation import KINDS, Segmentation
 from beacon_rl.credit.settings import Settings
 from beacon_rl.errors import InputError
+from beacon_rl.train.stalls import PATIENCE
+
+FORMAT = 2  # of a run folder as a whole, and of each checkpoint
+OPEN_SECTIONS = ("algo", "segmentation")  # which take the settings of a user's own code
 
 
 def require(section: object, prefix: str, low: float, high: float, *names: str) -> None:
@@ -31,12 +38,27 @@ class EnvConfig:
     kwargs: dict[str, Any] = field(default_factory=dict)
     eval_kwargs: dict[str, Any] = field(default_factory=dict)  # laid over kwargs
     batched: bool = True  # use the environment's own vector form, if it has no autoreset
-    max_parallel: int | None = None  # otherwise, the most copies that exist at once
-    step_limit: int = 1000  # for those copies, if the id is registered with no limit
+    workers: int = 1  # above 1: this many processes share the copies
+    max_parallel: int | None = None  # the most copies that exist at once
+    step_limit: int = 1000  # for copies, if the id is registered with no limit
     finite_horizon: bool | None = None  # the step limit is part of the task; None: ask the env
+    success: str = "auto"  # the rule that decides it; see beacon_envs.success
+    # Set in runs begun by release 0.1.0, which go on with its unscaled observations, its flagged
+    # milestones alone, and its bootstrapping at every step limit.
+    legacy: bool = False
 
     def __post_init__(self) -> None:
-        require(self, "env.", 1, math.inf, "max_parallel", "step_limit")
+        require(self, "env.", 1, math.inf, "workers", "max_parallel", "step_limit")
+        predicate_path(self.success)
+
+    @property
+    def is_ours(self) -> bool:
+        return self.id.rpartition(":")[2].startswith("beacon/")
+
+    def has_finite_horizon(self, metadata: dict[str, Any]) -> bool:
+        if self.finite_horizon is not None:
+            return self.finite_horizon
+        return not self.legacy and bool(metadata.get("finite_horizon", self.is_ours))
 
     def arguments(self, evaluation: bool = False) -> dict[str, Any]:
         horizon = {} if self.horizon is None else {"horizon": self.horizon}
@@ -68,6 +90,11 @@ class LoopConfig:
     group_size: int = 8
     lr: float | None = None  # None: tuned_lr's closest entry for this arm and horizon
     tuned_lr: dict[str, float] = field(default_factory=lambda: {"default": 3e-3})
+    # Tables laid over tuned_lr: the one whose key is nearest to warm_start.competence.
+    tuned_lr_by_competence: dict[float, dict[str, float]] = field(default_factory=dict)
+    lr_decay: bool = False  # fall in a line, to 0 after the last iteration
+    cut_stalls: bool = False  # end a training episode once it has stalled
+    cut_patience: int = PATIENCE  # stale steps allowed, beyond what another attempt needed
     critic_lr: float | None = None  # PPO's; None: lr
     epochs: int = 1
     minibatches: int = 4
@@ -75,12 +102,15 @@ class LoopConfig:
     entropy_bonus: float | None = None  # None: likewise
     tuned_entropy_bonus: dict[str, float] = field(default_factory=lambda: {"default": 0.0})
     max_grad_norm: float = 1.0
+    # Rescale rewards to suit milestone_reward's default. None: yes, unless the environment is ours
+    # or algo.milestone_reward is given.
+    scale_rewards: bool | None = None
     checkpoint_every: int = 25
     threads: int = 1
 
     def __post_init__(self) -> None:
         counts = ("groups", "group_size", "epochs", "minibatches", "checkpoint_every", "threads")
-        require(self, "train.", 1, math.inf, *counts)
+        require(self, "train.", 1, math.inf, *counts, "cut_patience")
         require(self, "train.", 0, math.inf, "iterations", "entropy_bonus")
         require(self, "train.", 1e-12, math.inf, "clip", "max_grad_norm")
         require(self, "train.", 1e-12, 1, "lr", "critic_lr")
@@ -88,13 +118,19 @@ class LoopConfig:
 
 @dataclass
 class EvalConfig:
-    episodes: int = 512  # at the end
+    episodes: int | None = 512  # at the end; None: each of the environment's `task_count` once
     every: int = 10  # iterations between points of the evaluation curve; 0 for none
     curve_episodes: int = 128
+    # More final evaluations, by name: arguments laid over env.kwargs and env.eval_kwargs.
+    splits: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require(self, "eval.", 1, math.inf, "episodes", "curve_episodes")
         require(self, "eval.", 0, math.inf, "every")
+        self.splits = {name: given for name, given in self.splits.items() if given is not None}
+        for name, arguments in self.splits.items():
+            if not isinstance(arguments, dict):
+                raise InputError(f"eval.splits.{name} must map arguments to values, or be null")
 
 
 @dataclass
@@ -102,6 +138,10 @@ class WandbConfig:
     mode: str = "disabled"
     project: str = "beacon-rl"
     entity: str | None = None
+    group: str | None = None  # None: shared by the runs that differ in their seed alone
+    name: str | None = None  # None: the arm and the seed
+    job_type: str | None = None
+    tags: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.mode not in ("disabled", "offline", "online"):
@@ -119,6 +159,7 @@ class Config:
     train: LoopConfig = field(default_factory=LoopConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
+    tensorboard: bool = False
     seed: int = 0
     device: str = "cpu"
     run_dir: str | None = None  # None: a new folder under runs/
@@ -130,31 +171,66 @@ class Config:
             raise InputError(f"reward must be outcome or milestones, not {self.reward!r}")
         if self.resume and self.run_dir is None:
             raise InputError("resume=true needs the run_dir of the run to continue")
+        for name, built_in in (("algo", (*ESTIMATORS, "ppo")), ("segmentation", KINDS)):
+            section = getattr(self, name)
+            if section.own and section.name in built_in:
+                raise _unknown_key(f"{name}.", min(section.own), type(section))
         if self.train.group_size == 1 and self.algo.name != "ppo":
             raise InputError(
                 f"{self.algo.name} compares episodes: train.group_size must be above 1"
             )
         train = self.train
+        if by_competence := train.tuned_lr_by_competence:
+            nearest = min(by_competence, key=lambda key: abs(key - self.warm_start.competence))
+            train.tuned_lr = train.tuned_lr | by_competence[nearest]
         if train.lr is None:
             train.lr = self._tuned(train.tuned_lr)
         if train.entropy_bonus is None:
             train.entropy_bonus = self._tuned(train.tuned_entropy_bonus)
-        train.tuned_lr, train.tuned_entropy_bonus = {}, {}  # a run records only what it used
+        # A run records only what it used.
+        train.tuned_lr, train.tuned_lr_by_competence, train.tuned_entropy_bonus = {}, {}, {}
 
     def _tuned(self, table: dict[str, float]) -> float:
-        method = self.arm.removesuffix(f"_{self.segmentation.name}")
-        names = (f"{self.arm}_{self.env.horizon}", self.arm, method, "default")
+        uncut = self.arm.removesuffix("_cut") if self.train.cut_stalls else self.arm
+        names = [name for arm in (self.arm, uncut) for name in (f"{arm}_{self.env.horizon}", arm)]
+        names += [uncut.removesuffix(f"_{self.segmentation.name}"), "default"]
         return next(table[name] for name in names if name in table)
 
     @property
     def arm(self) -> str:
-        """The method's name, such as `beacon`, `grpo_milestones` or `beacon_random`."""
-        parts = (self.algo.name, self.reward, self.segmentation.name)
+        """The method's name, such as `beacon`, `grpo_milestones` or `beacon_random_cut`."""
+        parts = [self.algo.name, self.reward, self.segmentation.name]
+        parts += ["cut"] * self.train.cut_stalls
         return "_".join(part for part in parts if part not in ("outcome", "structural"))
+
+    def split(self, name: str) -> EnvConfig:
+        """The environment whose `eval_kwargs` give one of `eval.splits`."""
+        if name not in self.eval.splits:
+            known = ", ".join(self.eval.splits) or "none"
+            raise InputError(f"no split is named {name!r}; this run has: {known}")
+        return replace(self.env, eval_kwargs=self.env.eval_kwargs | self.eval.splits[name])
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, with each key where an override would name it."""
+        values = asdict(self)
+        for section in OPEN_SECTIONS:
+            values[section] |= values[section].pop("own")
+        return values
 
 
 AnyConfig = TypeVar("AnyConfig", bound=Config)
-ConfigStore.instance().store(name="train_schema", node=Config)
+
+
+def register_schema(name: str, schema: type[Config]) -> None:
+    """Offer Hydra the keys and defaults as plain values, so that a user's YAML may add settings.
+    `typed_config` does the checking."""
+    defaults = _plain(OmegaConf.structured(schema))
+    for section, kind in (("env", EnvConfig), ("algo", AlgoConfig)):
+        defaults[section] = _plain(OmegaConf.structured(kind))
+    for section in OPEN_SECTIONS:
+        del defaults[section]["own"]
+    defaults["algo"]["milestone_reward"] = None  # shows whether it was given
+    ConfigStore.instance().store(name=name, node=defaults)
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
@@ -172,8 +248,59 @@ def expand_env_id(overrides: Sequence[str]) -> list[str]:
 
 
 def typed_config(values: Any, schema: type[AnyConfig]) -> AnyConfig:
-    """Check a mapping against the schema."""
+    """Check a mapping against the schema. It may be a stored config, with its `format`."""
     with config_errors():
-        config = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), values))
+        given = _plain(OmegaConf.create(values), resolve=True)
+        _upgrade(given)
+        for name in OPEN_SECTIONS:
+            _gather_own(given.get(name), AlgoConfig if name == "algo" else Segmentation)
+        _refuse_unknown(given, schema)
+        algo = given.get("algo")
+        default_reward = isinstance(algo, dict) and algo.get("milestone_reward") is None
+        if default_reward:
+            given["algo"].pop("milestone_reward", None)
+        config = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), given))
     assert isinstance(config, schema)
+    if config.train.scale_rewards is None:
+        config.train.scale_rewards = default_reward and not config.env.is_ours
     return config
+
+
+def _plain(config: Any, resolve: bool = False) -> dict[str, Any]:
+    values: Any = OmegaConf.to_container(config, resolve=resolve)
+    return dict(values)
+
+
+def _upgrade(values: dict[str, Any]) -> None:
+    stored = values.pop("format", FORMAT)
+    if not isinstance(stored, int) or stored > FORMAT:
+        raise InputError(f"the config has format {stored}, newer than {FORMAT}; upgrade beacon-rl")
+    if stored == 1 and isinstance(env := values.get("env"), dict):
+        env["legacy"] = "finite_horizon" not in env
+
+
+def _gather_own(section: Any, kind: type) -> None:
+    if isinstance(section, dict):
+        known = {key.name for key in fields(kind)}
+        own = {key: section.pop(key) for key in list(section) if key not in known}
+        section["own"] = (section.get("own") or {}) | own
+
+
+def _refuse_unknown(values: dict[str, Any], kind: Any, prefix: str = "") -> None:
+    types = {key.name: key.type for key in fields(kind)}
+    for key, value in values.items():
+        if key not in types:
+            raise _unknown_key(prefix, str(key), kind)
+        if is_dataclass(types[key]):
+            if not isinstance(value, dict):
+                raise InputError(f"{prefix}{key} must be a section of the config, not {value!r}")
+            _refuse_unknown(value, types[key], f"{prefix}{key}.")
+
+
+def _unknown_key(prefix: str, key: str, kind: Any) -> InputError:
+    close = difflib.get_close_matches(key, [known.name for known in fields(kind)], n=1)
+    hint = f"did you mean '{prefix}{close[0]}'?" if close else "nothing would read it"
+    return InputError(f"unknown config key '{prefix}{key}'; {hint}")
+
+
+register_schema("train_schema", Config)

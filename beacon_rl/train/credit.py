@@ -1,64 +1,148 @@
 """Turns played episodes into advantages, as the config says."""
 
 import pkgutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from beacon_envs.rules import scramble
+from beacon_envs.protocols import SUCCESS_REWARD
 from beacon_rl.credit.api import Estimator, find_estimator
 from beacon_rl.credit.estimators import gae
-from beacon_rl.credit.steps import Floats, Ints, Steps
+from beacon_rl.credit.own_settings import UnsetError, Watched
+from beacon_rl.credit.segmentation import load_rule
+from beacon_rl.credit.steps import Floats, Steps
 from beacon_rl.errors import InputError
+from beacon_rl.progress import Episode
+from beacon_rl.train.batch import Episodes, hash_rows
 from beacon_rl.train.config import Config
-from beacon_rl.train.environments import Array
-from beacon_rl.train.networks import device_of, run_episodes
-from beacon_rl.train.rollout import Episodes
+from beacon_rl.train.networks import as_tensor, device_of, run_episodes
 
 IGNORE_STATE = ("beacon", "grpo", "rloo", "ppo")
 IGNORE_FRESHNESS = (*IGNORE_STATE, "gigpo", "graph")
-VALUE_SCALE = 10.0  # the critic predicts in units of one success
+VALUE_SCALE = SUCCESS_REWARD  # the critic predicts in units of one success
 
 
 def load_estimator(name: str) -> Estimator:
-    if "." not in name:
+    if not {".", ":"} & set(name):
         return find_estimator(name)
     try:
         estimator: Estimator = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot load the estimator {name!r}: {error}") from None
+    if not callable(estimator):
+        raise InputError(f"the estimator {name!r} is not a function")
     return estimator
 
 
-def state_keys(observations: Array) -> Ints:
-    """Ids from 0 that are equal for equal observations, by a 64-bit hash of their bytes."""
-    flat = np.ascontiguousarray(observations).reshape(len(observations), -1)
-    words = flat.view(f"u{min(flat.itemsize, 4)}")
-    weights = scramble(np.arange(words.shape[1], dtype=np.uint64))
-    hashes = np.einsum("ij,j->i", words, weights, dtype=np.uint64)
-    return np.unique(hashes, return_inverse=True)[1]
-
-
 def as_steps(episodes: Episodes, group_size: int, with_state: bool = True) -> Steps:
-    columns = episodes.steps
-    state = columns.get("state", columns["observation"])
+    columns, state = episodes.steps, None
+    if with_state:
+        keys = episodes.state_keys()
+        hashes = hash_rows(keys[:, None]) if "state" in columns else keys.view(np.uint64)
+        state = np.unique(hashes, return_inverse=True)[1]
     return Steps(
         episodes.length,
         np.arange(len(episodes.length)) // group_size,
         columns["milestone"],
         columns["reward"].astype(np.float64),
-        state_keys(state) if with_state else None,
+        state,
         columns.get("fresh"),
     )
 
 
 def as_told(steps: Steps, config: Config, rng: np.random.Generator) -> Steps:
-    """The steps as this arm sees them: with its own cuts, and its own reward."""
-    milestone = config.segmentation.cut(steps, rng)
-    bonus = config.algo.milestone_reward * milestone if config.reward == "milestones" else 0.0
-    return replace(steps, milestone=milestone, reward=steps.reward + bonus)
+    """The steps as an arm that keeps no state sees them."""
+    return Arm(config).told(steps, rng)
+
+
+class Arm:
+    """A config's way of giving credit: its cuts, its reward and its estimator.
+
+    Attributes:
+        rule: The segmentation rule. If its `needs_episodes` is set, `told` must be given them.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._estimator = None if config.algo.name == "ppo" else load_estimator(config.algo.name)
+        self._own = Watched(config.algo.own)
+        self._settings = replace(config.algo, own=self._own)
+        self._rule_own = Watched(config.segmentation.own)
+        with _naming_unset("segmentation"):
+            self.rule = load_rule(replace(config.segmentation, own=self._rule_own))
+        self._spread: float | None = None
+
+    def told(
+        self, steps: Steps, rng: np.random.Generator, episodes: Sequence[Episode] = ()
+    ) -> Steps:
+        """The steps as this arm sees them: with its own cuts, and its own reward."""
+        config = self._config
+        if config.train.scale_rewards:
+            steps = replace(steps, reward=steps.reward * self._reward_scale(steps))
+        with _naming_unset("segmentation"):
+            cuts = np.asarray(self.rule.cut(steps, rng, episodes))
+        self._rule_own.refuse_unread("segmentation", self.rule.code)
+        if cuts.shape != steps.reward.shape or (cuts.astype(bool) != cuts).any():
+            name = config.segmentation.name
+            raise InputError(f"the segmentation rule {name} must return one flag a step")
+        milestone = cuts.astype(bool, copy=False)
+        bonus = config.algo.milestone_reward * milestone if config.reward == "milestones" else 0.0
+        return replace(steps, milestone=milestone, reward=steps.reward + bonus)
+
+    def _reward_scale(self, steps: Steps) -> float:
+        """What makes the widest gap between two attempts at a task worth one success of ours.
+
+        A batch with no gap keeps the last scale. A critic's units must not move, so PPO keeps the
+        first one.
+        """
+        if self._estimator is not None or self._spread is None:
+            returns = np.add.reduceat(steps.reward, steps.first_row)
+            size = self._config.train.group_size
+            spread = float(np.ptp(returns.reshape(-1, size if size > 1 else len(returns)), 1).max())
+            if spread > 1e-6 * np.abs(returns).max():
+                self._spread = spread
+        return 1.0 if self._spread is None else SUCCESS_REWARD / self._spread
+
+    def advantages(self, told: Steps) -> Floats:
+        """One number a step, from an estimator that needs no critic."""
+        assert self._estimator is not None
+        with _naming_unset("algo"):
+            advantages = np.asarray(self._estimator(told, self._settings))
+        self._own.refuse_unread("algo", self._estimator)
+        if advantages.shape != told.reward.shape or not np.isfinite(advantages).all():
+            name = self._config.algo.name
+            raise InputError(f"the estimator {name} must return one finite number a step")
+        return advantages
+
+    def metrics(self) -> dict[str, float]:
+        """About the last batch."""
+        metrics = {f"segmentation/{key}": float(v) for key, v in self.rule.metrics().items()}
+        if self._config.train.scale_rewards:
+            metrics["credit/reward_scale"] = SUCCESS_REWARD / (self._spread or SUCCESS_REWARD)
+        return metrics
+
+    def state_dict(self) -> dict[str, Any]:
+        """JSON values."""
+        return {"spread": self._spread, "rule": self.rule.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._spread = state["spread"]
+        self.rule.load_state_dict(state["rule"])
+
+
+@contextmanager
+def _naming_unset(section: str) -> Iterator[None]:
+    try:
+        yield
+    except UnsetError as name:
+        raise InputError(
+            f"{section}.name reads the setting {name}, which is not set; add +{section}.{name}=..."
+        ) from None
 
 
 @torch.no_grad()
@@ -69,10 +153,8 @@ def critic_advantages(
     its last value."""
     ends = np.cumsum(episodes.length)
     seen = np.insert(episodes.steps["observation"], ends, episodes.final_observation, axis=0)
-    outputs = run_episodes(
-        critic, torch.from_numpy(seen).to(device_of(critic)), episodes.length + 1
-    )
-    values = VALUE_SCALE * outputs[:, 0].double().cpu().numpy()
+    outputs = run_episodes(critic, as_tensor(seen, device_of(critic)), episodes.length + 1)
+    values = VALUE_SCALE * outputs[:, 0].cpu().double().numpy()
     final_rows = ends + np.arange(len(ends))
     value, reward = np.delete(values, final_rows), steps.reward.copy()
     if bootstrap:

@@ -1,24 +1,31 @@
 """The learning-curve picture of one run."""
 
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
-LINES = {
+SUCCESS_LINES = {
     "train/success": "success, training tasks",
     "eval/success": "success, unseen tasks",
     "train/partial": "partial progress",
 }
+RETURN_LINES = {"train/return": "training tasks", "eval/return": "unseen tasks"}
 
 
-def draw_curve(metrics: list[dict[str, float]], title: str, path: Path) -> None:
+def draw_curve(metrics: list[dict[str, Any]], title: str, path: Path) -> None:
+    """Success against steps or, where success cannot be known, return."""
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    for key, label in LINES.items():
-        rows = [row for row in metrics if key in row]
+    known = any(row["train/success"] is not None for row in metrics)
+    lines, unit = (SUCCESS_LINES, 100) if known else (RETURN_LINES, 1)
+    for key, label in lines.items():
+        rows = [row for row in metrics if row.get(key) is not None]
         style = "o" if key.startswith("eval") else "-"
-        axes.plot([r["env_steps"] for r in rows], [100 * r[key] for r in rows], style, label=label)
-    axes.set(xlabel="environment steps", ylabel="episodes (%)", ylim=(-2, 102))
+        axes.plot([r["env_steps"] for r in rows], [unit * r[key] for r in rows], style, label=label)
+    axes.set(xlabel="environment steps", ylabel="mean return")
+    if known:
+        axes.set(ylabel="episodes (%)", ylim=(-2, 102))
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.3)
     axes.legend()

@@ -1,8 +1,10 @@
 """Runs many episodes of a Gymnasium environment side by side, with no autoreset."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import Any, NamedTuple, TypeVar
 
 import gymnasium as gym
@@ -11,21 +13,24 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
 import beacon_envs  # noqa: F401  (registers the environments)
-from beacon_envs.wrappers import SuccessFlag
+from beacon_envs.success import STATED, UNKNOWN, SuccessFlag
+from beacon_envs.wrappers import TrackedMilestones, stated_score
 from beacon_rl.credit.steps import Ints
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
 from beacon_rl.train.config import EnvConfig
+from beacon_rl.train.observations import Observations
 
 Array = NDArray[Any]
 Made = TypeVar("Made")
+_SYLLABLES = [consonant + vowel for consonant in "bdfghjklmnprstvz" for vowel in "aiou"]
 
 
 class View(NamedTuple):
     """What the running episodes show."""
 
     observation: Array
-    mask: Array
+    mask: Array  # one column an action, and none if actions are continuous
 
 
 class Result(NamedTuple):
@@ -37,185 +42,300 @@ class Result(NamedTuple):
     milestone: Array
     success: Array
     event: Array  # for `Environments.tool_event`
+    compacted: Array  # the context was compacted after this step
+    score: Array  # NaN where none was stated, and unless `record_events` is set
 
 
 class Environments(ABC):
-    """`rows` are the episodes still running, numbered as the seeds given to `reset`."""
+    """`rows` are any of the episodes still running, numbered as the seeds given to `reset`.
+
+    A discrete action is an index from 0. A continuous one is a flat vector, in which -1 and 1
+    stand for the bounds of the action space.
+    """
 
     observation_space: gym.spaces.Box
-    action_count: int
+    action_space: gym.Space[Any]
     capacity: int | None = None  # the most episodes that can run at once
     record_events = False
-    finite_horizon: bool  # the step limit is part of the task, so nothing is earned beyond it
+    finite_horizon = False  # the step limit is part of the task, so nothing is earned beyond it
+    success_rule = UNKNOWN  # what has decided `Result.success`
 
     @abstractmethod
     def reset(self, seeds: Ints) -> View: ...
 
     @abstractmethod
-    def step(self, rows: Ints, actions: Ints) -> tuple[View, Result]: ...
+    def step(self, rows: Ints, actions: Array) -> tuple[View, Result]: ...
 
     @abstractmethod
     def offers(self, method: str) -> bool:
-        """Whether the environment has one of the optional methods of `beacon_envs.protocols`."""
+        """Whether the environment has one of the optional members of `beacon_envs.protocols`."""
 
     @abstractmethod
-    def ask(self, method: str, rows: Ints) -> Array: ...
+    def ask(self, method: str, rows: Ints) -> Array:
+        """Call a method, or read an attribute, in each of the rows."""
 
     @abstractmethod
     def tool_event(self, row: int, event: int) -> ToolEvent:
-        """Valid until the next `reset`, and only if `record_events` is set."""
+        """Valid until the next `reset`, and only if `record_events` is set. An environment with
+        no text of its own gets events made from the action and the observation."""
 
     @abstractmethod
     def close(self) -> None: ...
 
+    @property
+    def action_count(self) -> int:
+        """The number of discrete actions, or 0 if actions are continuous."""
+        space = self.action_space
+        return int(space.n) if isinstance(space, gym.spaces.Discrete) else 0
+
 
 def make_env(config: EnvConfig, evaluation: bool = False, **extra: Any) -> gym.Env[Any, Any]:
-    """One environment, with a step limit and `info["is_success"]`."""
+    """One environment, with a step limit, and with `info["is_success"]` if that can be known."""
     env: gym.Env[Any, Any] = _make(gym.make, config, **config.arguments(evaluation), **extra)
-    if not isinstance(env.action_space, gym.spaces.Discrete):
-        env.close()
-        raise InputError(f"{config.id} has the actions {env.action_space}; they must be Discrete")
     if env.spec is None or env.spec.max_episode_steps is None:
         env = gym.wrappers.TimeLimit(env, config.step_limit)
-    return SuccessFlag(env)
+    if not (config.is_ours or config.legacy):
+        env = TrackedMilestones(env)
+    return SuccessFlag(env, config.success)
 
 
 def open_environments(config: EnvConfig, evaluation: bool = False) -> Environments:
+    """The fastest form that the config allows. All forms give the same episodes."""
+    if config.workers > 1:
+        from beacon_rl.train.workers import Workers
+
+        return Workers(config, evaluation)
     spec = gym.registry.get(config.id.rpartition(":")[2])
-    if config.batched and spec is not None and spec.vector_entry_point is not None:
-        batched = Batched(config, evaluation)
-        if batched.env.metadata.get("autoreset_mode") == AutoresetMode.DISABLED:
-            return batched
-        batched.close()
+    if config.batched and config.success == "auto" and spec and spec.vector_entry_point:
+        batch: VectorEnv[Any, Any, Any] = _make(
+            gym.make_vec, config, num_envs=1, **config.arguments(evaluation)
+        )
+        if batch.metadata.get("autoreset_mode") == AutoresetMode.DISABLED:
+            return Batched(config, evaluation, batch)
+        batch.close()
     return Copies(config, evaluation)
 
 
-def _finite_horizon(config: EnvConfig, metadata: dict[str, Any]) -> bool:
-    if config.finite_horizon is not None:
-        return config.finite_horizon
-    return bool(metadata.get("finite_horizon", config.id.startswith("beacon/")))
-
-
 def _make(make: Callable[..., Made], config: EnvConfig, **arguments: Any) -> Made:
+    name = config.id
+    if name.startswith(("MiniGrid-", "BabyAI-")) and name not in gym.registry:
+        if find_spec("minigrid") is None:
+            raise InputError(f"{name} needs: pip install 'beacon-rl[minigrid]'")
+        name = f"minigrid:{name}"
     try:
-        return make(config.id, **arguments)
+        return make(name, **arguments)
     except (gym.error.Error, ImportError, TypeError) as error:
         reason = str(error).split(" was raised from the environment creator")[0]
         raise InputError(f"cannot make {config.id}: {reason}") from None
 
 
-class Batched(Environments):
+class _Local(Environments):
+    """What the forms that run in this process share."""
+
+    def __init__(
+        self, config: EnvConfig, env: Any, observations: gym.Space[Any], actions: gym.Space[Any]
+    ) -> None:
+        self._config, self.action_space = config, actions
+        self._events: list[ToolEvent] = []
+        self._has_text = self.offers("tool_event")
+        self._all_actions = np.ones(self.action_count, dtype=bool)
+        self.finite_horizon = config.has_finite_horizon(env.metadata)
+        try:
+            is_box = isinstance(actions, gym.spaces.Box)
+            if not self.action_count and not (is_box and np.dtype(actions.dtype).kind == "f"):
+                raise InputError(
+                    f"{config.id} has the actions {actions}; they must be Discrete, or a Box of "
+                    "floats"
+                )
+            self._observations = Observations(env, observations, raw=config.legacy)
+        except InputError:
+            self.close()
+            raise
+        self.observation_space = self._observations.space
+
+    def _own_actions(self, actions: Array) -> Array:
+        """Actions in the environment's own terms."""
+        space: Any = self.action_space
+        if self.action_count:
+            return np.asarray(actions + int(space.start))
+        bounded = space.bounded_below & space.bounded_above
+        low, high = np.where(bounded, space.low, -1), np.where(bounded, space.high, 1)
+        stretched = low + (high - low) * (actions.reshape(-1, *space.shape) + 1) / 2
+        return np.asarray(np.clip(stretched, space.low, space.high), dtype=space.dtype)
+
+    def _masks(self, masks: Any) -> Array:
+        try:
+            table = np.asarray(masks, dtype=bool)
+        except ValueError:
+            table = np.zeros(0, dtype=bool)
+        if table.shape[1:] != (self.action_count,):
+            odd = next(np.shape(mask) for mask in masks if np.shape(mask) != (self.action_count,))
+            raise InputError(
+                f"{self._config.id} gave an action_mask of shape {odd}, but it needs one flag for "
+                f"each of its {self.action_count} discrete actions"
+            )
+        return table
+
+    def _keep(self, events: list[ToolEvent]) -> Ints:
+        self._events += events
+        return np.arange(len(self._events) - len(events), len(self._events))
+
+    def _keep_unworded(self, actions: Array, view: View) -> Ints:
+        return self._keep(list(map(_unworded_event, actions, view.observation)))
+
+
+def _unworded_event(action: Array, observation: Array) -> ToolEvent:
+    """The observation is named by a made-up word, since the tracker discounts ids and numbers."""
+    digest = hashlib.blake2s(observation.tobytes(), digest_size=8).digest()
+    word = "".join(_SYLLABLES[byte % 64] for byte in digest)
+    return ToolEvent("step", {"action": action.tolist()}, f"observation {word}", is_error=False)
+
+
+class Batched(_Local):
     """An environment's own vector form. It must take a seed for each episode, and ignore the
-    actions of episodes that have ended."""
+    actions of episodes that have ended. It steps all running episodes at once."""
 
-    def __init__(self, config: EnvConfig, evaluation: bool) -> None:
-        self._config, self._arguments = config, config.arguments(evaluation)
-        self.env = self._open(1)
-        space, actions = self.env.single_observation_space, self.env.single_action_space
-        if not isinstance(space, gym.spaces.Box) or not isinstance(actions, gym.spaces.Discrete):
-            raise InputError(f"{config.id} needs Box observations and Discrete actions in a batch")
-        self.observation_space, self.action_count = space, int(actions.n)
-        self.finite_horizon = _finite_horizon(config, self.env.metadata)
-
-    def _open(self, size: int) -> VectorEnv[Any, Any, Any]:
-        return _make(gym.make_vec, self._config, num_envs=size, **self._arguments)
+    def __init__(self, config: EnvConfig, evaluation: bool, env: VectorEnv[Any, Any, Any]) -> None:
+        self.env, self._arguments = env, config.arguments(evaluation)
+        if not isinstance(env.single_observation_space, gym.spaces.Box):
+            self.close()
+            raise InputError(f"{config.id} needs Box observations in a batch")
+        super().__init__(config, env, env.single_observation_space, env.single_action_space)
 
     def _view(self, observation: Array, info: dict[str, Any], rows: Ints) -> View:
+        seen = self._observations.stack(observation[rows])
         if "action_mask" not in info:
-            return View(observation[rows], np.ones((len(rows), self.action_count), dtype=bool))
-        return View(observation[rows], info["action_mask"][rows].astype(bool, copy=False))
+            return View(seen, np.ones((len(rows), self.action_count), dtype=bool))
+        return View(seen, self._masks(info["action_mask"][rows]))
 
     def reset(self, seeds: Ints) -> View:
         if self.env.num_envs != len(seeds):
             self.env.close()
-            self.env = self._open(len(seeds))
+            self.env = _make(gym.make_vec, self._config, num_envs=len(seeds), **self._arguments)
+        self._events.clear()
+        self._nowhere, self._no_score = np.zeros(len(seeds), bool), np.full(len(seeds), np.nan)
         return self._view(*self.env.reset(seed=seeds.tolist()), np.arange(len(seeds)))
 
-    def step(self, rows: Ints, actions: Ints) -> tuple[View, Result]:
-        padded = np.zeros(self.env.num_envs, dtype=np.int64)
+    def step(self, rows: Ints, actions: Array) -> tuple[View, Result]:
+        actions = self._own_actions(actions)
+        padded = np.zeros((self.env.num_envs, *actions.shape[1:]), dtype=actions.dtype)
         padded[rows] = actions
         observation, reward, terminated, truncated, info = self.env.step(padded)
-        flags = info["milestone"], info["is_success"], info.get("event", padded)
-        result = Result(*(column[rows] for column in (reward, terminated, truncated, *flags)))
-        return self._view(observation, info, rows), result
+        view, success = self._view(observation, info, rows), self._nowhere
+        for key in ("success", "is_success"):
+            if key in info:
+                success, self.success_rule = info[key], f"info:{key}"
+        if self._has_text:
+            event = info["event"][rows]
+        else:
+            event = self._keep_unworded(actions, view) if self.record_events else rows
+        return view, Result(
+            reward[rows],
+            terminated[rows],
+            truncated[rows],
+            info.get("milestone", self._nowhere)[rows].astype(bool, copy=False),
+            success[rows],
+            event,
+            info.get("compacted", self._nowhere)[rows],
+            info.get("score", self._no_score)[rows],
+        )
 
     def offers(self, method: str) -> bool:
         return hasattr(self.env, method)
 
     def ask(self, method: str, rows: Ints) -> Array:
-        return np.asarray(getattr(self.env, method)()[rows])
+        member = getattr(self.env, method)
+        answers = np.asarray(member() if callable(member) else member)
+        return np.asarray(answers[rows] if answers.ndim else answers.repeat(len(rows)))
 
     def tool_event(self, row: int, event: int) -> ToolEvent:
-        described: ToolEvent = self.env.tool_event(row, event)  # type: ignore[attr-defined]
+        env: Any = self.env
+        described: ToolEvent = env.tool_event(row, event) if self._has_text else self._events[event]
         return described
 
     def close(self) -> None:
         self.env.close()
 
 
-class Copies(Environments):
-    """One ordinary environment an episode. Those that have ended are not stepped."""
+class Copies(_Local):
+    """One ordinary environment an episode. Only the rows that are asked for are stepped."""
 
     def __init__(self, config: EnvConfig, evaluation: bool) -> None:
         self._config, self._evaluation, self.capacity = config, evaluation, config.max_parallel
         self._closing = ExitStack()
         self._envs: list[gym.Env[Any, Any]] = []
-        self._events: list[ToolEvent] = []
+        self._members: dict[tuple[int, str], Any] = {}
         self._grow(1)
-        self.finite_horizon = _finite_horizon(config, self._envs[0].metadata)
-        actions: Any = self._envs[0].action_space
-        self.action_count, self._first_action = int(actions.n), int(actions.start)
-        self._space = self._envs[0].observation_space
-        try:
-            is_box = isinstance(self._space, gym.spaces.Box)
-            flat = self._space if is_box else gym.spaces.flatten_space(self._space)
-        except NotImplementedError:
-            flat = self._space
-        if not isinstance(flat, gym.spaces.Box):
-            self.close()
-            raise InputError(f"the observations of {config.id} are not arrays: {self._space}")
-        self.observation_space = flat
+        first = self._envs[0]
+        super().__init__(config, first, first.observation_space, first.action_space)
 
     def _grow(self, size: int) -> None:
         while len(self._envs) < size:
             self._envs.append(self._closing.enter_context(make_env(self._config, self._evaluation)))
 
-    def _view(self, observations: list[Any], infos: list[dict[str, Any]]) -> View:
-        if self._space is not self.observation_space:
-            observations = [gym.spaces.flatten(self._space, seen) for seen in observations]
-        every = np.ones(self.action_count, dtype=bool)
-        masks = np.array([info.get("action_mask", every) for info in infos], dtype=bool)
-        return View(np.array(observations, dtype=self.observation_space.dtype), masks)
+    def _view(self, observations: Any, infos: Any) -> View:
+        masks = self._masks([info.get("action_mask", self._all_actions) for info in infos])
+        return View(self._observations.stack(observations), masks)
 
     def reset(self, seeds: Ints) -> View:
         self._grow(len(seeds))
         self._events.clear()
         starts = [self._envs[row].reset(seed=seed) for row, seed in enumerate(seeds.tolist())]
-        return self._view([start[0] for start in starts], [start[1] for start in starts])
+        return self._view(*zip(*starts, strict=True))
 
-    def step(self, rows: Ints, actions: Ints) -> tuple[View, Result]:
-        observations, infos, results = [], [], []
-        for row, action in zip(rows.tolist(), actions.tolist(), strict=True):
-            env = self._envs[row]
-            observation, reward, terminated, truncated, info = env.step(action + self._first_action)
-            observations.append(observation)
-            infos.append(info)
-            flags = terminated, truncated, info.get("milestone"), info["is_success"]
-            results.append((float(reward), *map(bool, flags), len(self._events)))
-            if self.record_events:
-                self._events.append(env.get_wrapper_attr("tool_event")())
-        columns = (np.array(column) for column in zip(*results, strict=True))
-        return self._view(observations, infos), Result(*columns)
+    def step(self, rows: Ints, actions: Array) -> tuple[View, Result]:
+        actions, envs = self._own_actions(actions), self._envs
+        taken = zip(rows.tolist(), actions.tolist() if self.action_count else actions, strict=True)
+        steps = [envs[row].step(action) for row, action in taken]
+        observations, rewards, terminated, truncated, infos = zip(*steps, strict=True)
+        view, event, score = self._view(observations, infos), rows, np.full(len(rows), np.nan)
+        if self.record_events:
+            if self._has_text:
+                event = self._keep([self._answer(row, "tool_event") for row in rows.tolist()])
+            else:
+                event = self._keep_unworded(actions, view)
+            score = np.array([stated_score(info) for info in infos], dtype=float)
+        if not self.success_rule.startswith("info:"):  # which may be stated on success alone
+            rules = {info.get("success_rule", STATED) for info in infos if "is_success" in info}
+            self.success_rule = leading_rule({self.success_rule, *rules})
+
+        def flags(key: str) -> Array:
+            return np.array([info.get(key) for info in infos], dtype=bool)
+
+        return view, Result(
+            np.array(list(map(float, rewards))),
+            np.array(list(map(bool, terminated))),
+            np.array(list(map(bool, truncated))),
+            flags("milestone"),
+            flags("is_success"),
+            event,
+            flags("compacted"),
+            score,
+        )
 
     def offers(self, method: str) -> bool:
         return self._envs[0].has_wrapper_attr(method)
 
+    def _answer(self, row: int, name: str) -> Any:
+        if (method := self._members.get((row, name))) is None:  # a look-up walks every wrapper
+            method = self._envs[row].get_wrapper_attr(name)
+            if not callable(method):
+                return method
+            self._members[row, name] = method
+        return method()
+
     def ask(self, method: str, rows: Ints) -> Array:
-        answers = np.array([self._envs[row].get_wrapper_attr(method)() for row in rows])
-        return answers - self._first_action if method == "expert_action" else answers
+        answers = np.array([self._answer(row, method) for row in rows.tolist()])
+        space: Any = self.action_space
+        return answers - int(space.start) if method == "expert_action" else answers
 
     def tool_event(self, row: int, event: int) -> ToolEvent:
         return self._events[event]
 
     def close(self) -> None:
         self._closing.close()
+
+
+def leading_rule(rules: set[str]) -> str:
+    """What the environment states goes before any other rule, and any rule before none."""
+    return min(rules, key=lambda rule: (not rule.startswith("info:"), rule == UNKNOWN, rule))

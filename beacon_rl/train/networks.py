@@ -13,26 +13,119 @@ from torch.nn.utils.rnn import pad_sequence
 
 from beacon_rl.credit.steps import Flags, Ints
 from beacon_rl.errors import InputError
+from beacon_rl.train.observations import Inputs, Part
 
 MASKED = -1e9  # a finite stand-in for -inf keeps entropy and gradients free of NaN
 
 
+class Decoder(nn.Module):
+    """Splits observations into their parts, as floats: bytes are scaled into [0, 1], and
+    categories become one flag each. `shapes` are those of the decoded parts."""
+
+    def __init__(self, space: gym.spaces.Box) -> None:
+        super().__init__()
+        self._parts = space.parts if isinstance(space, Inputs) else [Part(space.shape)]
+        self._sizes = [math.prod(part.shape) for part in self._parts]
+        self._plain = all(part == Part(part.shape) for part in self._parts)
+        self.shapes = [(*p.shape[:-1], sum(p.codes)) if p.codes else p.shape for p in self._parts]
+        self.size = sum(map(math.prod, self.shapes))
+
+    def parts(self, observations: Tensor) -> list[Tensor]:
+        """Each part, with one flat row an observation."""
+        pieces = observations.reshape(len(observations), -1).split(self._sizes, dim=1)
+        return list(map(_decode, self._parts, pieces))
+
+    def flat(self, observations: Tensor) -> Tensor:
+        if self._plain:
+            return observations.reshape(len(observations), -1).float()
+        return torch.cat(self.parts(observations), dim=1)
+
+
+def _decode(part: Part, values: Tensor) -> Tensor:
+    if not part.codes:
+        return values.float() * part.scale
+    cells = values.reshape(len(values), -1, len(part.codes)).long()
+    counts = cells.new_tensor(part.codes)
+    places = torch.minimum(cells, counts - 1) + counts.cumsum(0) - counts
+    flags = torch.zeros(*cells.shape[:2], sum(part.codes), device=values.device)
+    return flags.scatter_(2, places, 1.0).flatten(1)
+
+
 class Mlp(nn.Module):
+    """`depth` ReLU layers of `width`, on the flattened observation."""
+
     def __init__(
         self, observation_space: gym.spaces.Box, outputs: int, width: int = 64, depth: int = 2
     ) -> None:
         super().__init__()
         if width < 1 or depth < 0:
             raise ValueError("width must be at least 1, and depth at least 0")
-        sizes = [math.prod(observation_space.shape), *[width] * depth]
+        self.decoder = Decoder(observation_space)
+        sizes = [self.decoder.size, *[width] * depth]
         self.hidden = nn.ModuleList(map(nn.Linear, sizes, sizes[1:]))
         self.head = nn.Linear(sizes[-1], outputs)
 
     def forward(self, observations: Tensor) -> Tensor:
-        features = observations.reshape(len(observations), -1).float()
+        features = self.decoder.flat(observations)
         for layer in self.hidden:
             features = layer(features).relu_()
         outputs: Tensor = self.head(features)
+        return outputs
+
+
+class Cnn(nn.Module):
+    """A small convolutional network for the observation's first image.
+
+    The image is read in square patches, by default of the size that leaves about 7 to a side.
+    The rest of the observation, such as a mission, scales and shifts the patches' features (FiLM),
+    which lets it say what to look for.
+    """
+
+    def __init__(
+        self,
+        observation_space: gym.spaces.Box,
+        outputs: int,
+        channels: int = 16,
+        width: int = 64,
+        patch: int | None = None,
+    ) -> None:
+        super().__init__()
+        if channels < 1 or width < 1 or (patch is not None and patch < 1):
+            raise ValueError("channels, width and patch must be at least 1")
+        self.decoder = Decoder(observation_space)
+        images = [i for i, shape in enumerate(self.decoder.shapes) if len(shape) in (2, 3)]
+        if not images:
+            raise ValueError(f"it needs an image, and the observations are {observation_space}")
+        self._image = images[0]
+        self._shape = (*self.decoder.shapes[self._image], 1)[:3]
+        self._channels_first = self._shape[0] <= 4 < min(self._shape[1:])
+        *sides, depth = np.roll(self._shape, -1).tolist() if self._channels_first else self._shape
+        patch = patch or max(1, min(sides) // 7)
+        self._padding = (0, -sides[1] % patch, 0, -sides[0] % patch)
+        others = self.decoder.size - math.prod(self._shape)
+        self.patches = nn.Conv2d(depth, channels, patch, stride=patch)
+        self.film = nn.Linear(others, 2 * channels) if others else None
+        self.mix = nn.Conv2d(channels, channels, 3, padding=1)
+        cells = math.prod(math.ceil(side / patch) for side in sides)
+        self.hidden = nn.Linear(channels * cells + others, width)
+        self.head = nn.Linear(width, outputs)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        others = self.decoder.parts(observations)
+        image = others.pop(self._image).reshape(-1, *self._shape)
+        if not self._channels_first:
+            image = image.permute(0, 3, 1, 2)
+        if any(self._padding):
+            image = nn.functional.pad(image, self._padding)
+        features = self.patches(image)
+        if self.film is not None:
+            gain, shift = self.film(torch.cat(others, dim=1))[..., None, None].chunk(2, dim=1)
+            features = features * (1 + gain) + shift
+        features = features.relu()
+        features = features + self.mix(features).relu()
+        outputs: Tensor = self.head(
+            self.hidden(torch.cat([features.flatten(1), *others], dim=1)).relu()
+        )
         return outputs
 
 
@@ -75,6 +168,12 @@ def build_network(policy: dict[str, Any], space: gym.spaces.Box, outputs: int) -
 
 def device_of(network: nn.Module) -> torch.device:
     return next(network.parameters()).device
+
+
+def as_tensor(values: NDArray[Any], device: torch.device) -> Tensor:
+    if device.type == "mps" and values.dtype == np.float64:  # which it does not have
+        values = values.astype(np.float32)
+    return torch.from_numpy(values).to(device)
 
 
 def run_episodes(network: nn.Module, observations: Tensor, lengths: Ints) -> Tensor:

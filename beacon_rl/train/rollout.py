@@ -1,31 +1,58 @@
-"""Plays a batch of episodes to their ends."""
+"""The one loop that plays a batch of episodes to their ends."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from beacon_rl.credit.steps import Flags, Ints
 from beacon_rl.errors import InputError
+from beacon_rl.progress import Progress, ToolEvent, Tracker
 from beacon_rl.train.actors import Actor
-from beacon_rl.train.environments import Array, Environments, View
-from beacon_rl.train.freshness import fresh_steps
+from beacon_rl.train.batch import Episodes
+from beacon_rl.train.environments import Array, Environments, Result, View
+from beacon_rl.train.following import Followers
+
+__all__ = ["Episodes", "Moment", "OnStep", "play"]
 
 
 @dataclass(frozen=True)
-class Episodes:
-    """`steps` has one row a step, episode after episode: observation, mask, action, reward,
-    milestone, what the actor kept and, on request, `fresh` and `correct` where the
-    environment can tell."""
+class Moment:
+    """One step of the running episodes. Every member has one entry for each of them.
 
-    steps: dict[str, Array]
-    length: Ints
-    success: Flags
-    truncated: Flags  # stopped by a limit, where the task itself had not ended
-    final_observation: Array
+    Attributes:
+        episodes: Their places among the seeds given to `play`.
+        seeds: Their seeds.
+        actions: What they did.
+        result: What that gave.
+        progress: With `track=True`, what each one's tracker made of the step. Otherwise empty.
+        trackers: With `track=True`, those trackers. Otherwise empty.
+        events: A function that gives each one's call and result.
+    """
 
-    def totals(self, column: str) -> Array:
-        starts = np.cumsum(self.length) - self.length
-        return np.add.reduceat(self.steps[column], starts, dtype=np.float64)
+    episodes: Ints
+    seeds: Ints
+    actions: Array
+    result: Result
+    progress: list[Progress]
+    trackers: list[Tracker]
+    events: Callable[[], list[ToolEvent]]
+
+
+OnStep = Callable[[Moment], Flags | None]
+
+
+class _Wanted(NamedTuple):
+    track: bool
+    flags: bool
+    correct: bool
+    state: bool
+    record: bool
+    observations: bool
+    about: list[str]
+    on_step: OnStep | None
 
 
 def play(
@@ -34,45 +61,96 @@ def play(
     seeds: Ints,
     *,
     fresh: bool = False,
+    track: bool = False,
+    flags: bool = True,
     correct: bool = False,
     state: bool = False,
+    record: bool = False,
+    labels: bool = False,
+    observations: bool = True,
+    on_step: OnStep | None = None,
 ) -> Episodes:
-    """Play one episode a seed. Equal seeds give equal start states."""
+    """Play one episode a seed. Equal seeds give equal start states.
+
+    Args:
+        envs: Where to play.
+        actor: What chooses the actions.
+        seeds: The tasks.
+        fresh: Add the column `fresh`, if the environment has text of its own.
+        track: Add it in any environment, and give `on_step` each step's progress.
+        flags: Tell the trackers of the milestones that the environment reports.
+        correct: Add the column `correct`, if the environment can tell.
+        state: Add the column `state`, if the environment has keys of its own.
+        record: Keep all that `Episodes.records` needs.
+        labels: Keep each task's labels, if the environment has them.
+        observations: Keep the columns `observation` and `mask`.
+        on_step: Called after each step. It may return a flag for each running episode, to end
+            it there. Such an episode is `cut`: it has failed, and is not `truncated`.
+    """
+    about = ["task_labels"] * labels + ["task_name", "task_text"] * record
+    wanted = _Wanted(
+        track=track or (fresh and envs.offers("tool_event")),
+        flags=flags,
+        correct=correct and envs.offers("correct_actions"),
+        state=(state or record) and envs.offers("state_key"),
+        record=record,
+        observations=observations or record,
+        about=list(filter(envs.offers, about)),
+        on_step=on_step,
+    )
+    envs.record_events = wanted.track or record or on_step is not None
     size = envs.capacity or len(seeds)
     parts = [
-        _play_together(envs, actor, seeds[start : start + size], fresh, correct, state)
-        for start in range(0, len(seeds), size)
+        _play_together(envs, actor, seeds[first : first + size], first, wanted)
+        for first in range(0, len(seeds), size)
     ]
-    if len(parts) == 1:
-        return parts[0]
-    ends = ((part.length, part.success, part.truncated, part.final_observation) for part in parts)
-    return Episodes(
-        _join([part.steps for part in parts]), *map(np.concatenate, zip(*ends, strict=True))
-    )
+    steps, ends = (_join(list(tables)) for tables in zip(*parts, strict=True))
+    columns = [ends.pop(name) for name in ("length", "success", "truncated", "final")]
+    return Episodes(steps, *columns, success_rule=envs.success_rule, about=ends)
 
 
 def _play_together(
-    envs: Environments, actor: Actor, seeds: Ints, fresh: bool, correct: bool, state: bool
-) -> Episodes:
-    envs.record_events = fresh and envs.offers("tool_event")
-    correct = correct and envs.offers("correct_actions")
-    keyed = state and envs.offers("state_key")
+    envs: Environments, actor: Actor, seeds: Ints, first: int, wanted: _Wanted
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Returns the columns with one row a step, and those with one row an episode."""
     rows, view = np.arange(len(seeds)), envs.reset(seeds)
     actor.start(len(seeds))
-    success, truncated = np.zeros((2, len(seeds)), dtype=bool)
+    followers = Followers(envs, seeds, wanted.track, wanted.flags)
+    ends = {name: envs.ask(name, rows) for name in wanted.about}
+    success, truncated, cut, compacted = np.zeros((4, len(seeds)), dtype=bool)
     final = np.empty_like(view.observation)
     moments: list[dict[str, Array]] = []
     while len(rows):
-        actions, moment = actor.act(rows, view)
-        moment.update(episode=rows, observation=view.observation, mask=view.mask, action=actions)
-        if correct:
-            moment["correct"] = envs.ask("correct_actions", rows)[np.arange(len(rows)), actions]
-        if keyed:
-            moment["state"] = envs.ask("state_key", rows).astype(np.int64)
+        actions, kept = actor.act(rows, view)
+        kept.update(episode=rows, action=actions)
+        if view.mask.size and not view.mask[np.arange(len(rows)), actions].all():
+            raise InputError("the environment's action_mask allowed no action, or not the expert's")
+        if wanted.observations:
+            kept.update(observation=view.observation, mask=view.mask)
+        if wanted.correct:
+            kept["correct"] = envs.ask("correct_actions", rows)[np.arange(len(rows)), actions]
+        if wanted.state:
+            kept["state"] = envs.ask("state_key", rows).astype(np.int64)
+
         view, result = envs.step(rows, actions)
-        moment.update(reward=result.reward, milestone=result.milestone, event=result.event)
-        moments.append(moment)
+        kept.update(reward=result.reward, milestone=result.milestone)
+        progress = followers.observe(rows, result) if wanted.track else []
+        if wanted.track:
+            kept["fresh"] = np.array([step.fresh for step in progress])
+        if wanted.record:
+            kept["event"] = np.fromiter(followers.events(rows, result), object, len(rows))
+            kept.update(score=result.score, after_compaction=compacted[rows])
+            compacted[rows] = result.compacted
+        moments.append(kept)
+
         ended = result.terminated | result.truncated
+        if wanted.on_step is not None:
+            trackers = [followers.trackers[row] for row in rows] if wanted.track else []
+            events = partial(followers.events, rows, result)
+            moment = Moment(first + rows, seeds[rows], actions, result, progress, trackers, events)
+            if (stop := wanted.on_step(moment)) is not None:
+                cut[rows] = np.asarray(stop, dtype=bool) & ~ended
+                ended = ended | cut[rows]
         if ended.any():
             done = rows[ended]
             success[done], truncated[done] = result.success[ended], ~result.terminated[ended]
@@ -85,13 +163,12 @@ def _play_together(
     steps = {name: column.take(order, axis=0) for name, column in steps.items()}
     if not np.isfinite(steps["reward"]).all():
         raise InputError("the environment gave a reward that is NaN or infinite")
-    if not steps["mask"][np.arange(len(order)), steps["action"]].all():
-        raise InputError("the environment's action_mask allowed no action, or not the expert's")
-    length = np.bincount(episode)
-    if envs.record_events:
-        steps["fresh"] = fresh_steps(envs, seeds, length, steps["event"])
-    return Episodes(steps, length, success, truncated, final)
+    ends.update(seed=seeds, length=np.bincount(episode), final=final, cut=cut)
+    ends.update(success=success & ~cut, truncated=truncated & ~cut)
+    return steps, ends
 
 
 def _join(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    if len(parts) == 1:
+        return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

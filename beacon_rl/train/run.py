@@ -4,17 +4,22 @@ import shlex
 import sys
 import time
 import uuid
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from beacon_envs.success import predicate_path
 from beacon_rl.errors import InputError
-from beacon_rl.train.config import Config
+from beacon_rl.files import write_atomically
+from beacon_rl.train.cautions import PATIENCE, run_cautions
+from beacon_rl.train.config import FORMAT, Config
+from beacon_rl.train.environments import open_environments
 from beacon_rl.train.evaluation import evaluate
-from beacon_rl.train.run_folder import FORMAT, RunFolder
-from beacon_rl.train.tracking import tracker
+from beacon_rl.train.run_folder import RunFolder
+from beacon_rl.train.tracking import Track, tracker
 from beacon_rl.train.trainer import Trainer
 
 
@@ -23,54 +28,113 @@ def new_run_dir(config: Config) -> str:
 
 
 def train(config: Config, *, show: bool = False) -> RunFolder:
-    """Train to `train.iterations` and evaluate. `show` adds a progress bar and a picture."""
+    """Train to `train.iterations` and evaluate. A run that has done both is left as it is.
+
+    Args:
+        config: From `load_config`.
+        show: Add a progress bar and a picture.
+    """
     if config.run_dir is None:
         config = replace(config, run_dir=new_run_dir(config))
     folder = RunFolder(str(config.run_dir))
-    with Trainer(config) as trainer, folder.claim(config):
-        resumed = folder.checkpoint_file().exists()
-        if resumed:
-            trainer.load_state_dict(folder.load_checkpoint())
+    config = folder.continuing(config)
+    with Trainer(config) as trainer:
+        for name in config.eval.splits:  # a mistake here must not wait for the end of training
+            open_environments(replace(config.split(name), workers=1), evaluation=True).close()
+        with folder.claim(config):
+            is_new = not (folder.checkpoint_file().exists() or folder.read_metrics())
+            if not is_new:
+                trainer.load_state_dict(folder.load_checkpoint())
+            folder.check_summary(trainer.iteration)
+            if folder.summary_file.exists() and trainer.iteration == config.train.iterations:
+                return folder
+            try:
+                _Run(trainer, folder, show).finish(is_new)
+            except InputError:
+                if is_new and not folder.read_metrics():  # so that the corrected command can run
+                    folder.discard()
+                raise
+    return folder
+
+
+class _Run:
+    def __init__(self, trainer: Trainer, folder: RunFolder, show: bool) -> None:
+        self._trainer, self._config, self._folder, self._show = (
+            trainer,
+            trainer.config,
+            folder,
+            show,
+        )
+        self._said: set[str] = set()
+
+    def finish(self, is_new: bool) -> None:
+        trainer, config, folder = self._trainer, self._config, self._folder
         folder.begin(config, trainer.iteration)
-        if not resumed:
+        if is_new:
             trainer.warm_start()
             folder.save_checkpoint(trainer.state_dict(), "start")
             folder.save_checkpoint(trainer.state_dict())
         with tracker(config, folder.path) as track:
-            total = config.train.iterations
-            with tqdm(total=total, initial=trainer.iteration, disable=not show) as bar:
-                while trainer.iteration < total:
-                    steps_before, started = trainer.env_steps, time.perf_counter()
-                    metrics = trainer.step()
-                    speed = (trainer.env_steps - steps_before) / (time.perf_counter() - started)
-                    folder.log(metrics)
-                    track(metrics | {"steps_per_second": speed})  # the files hold no timings
-                    due = trainer.iteration % config.train.checkpoint_every == 0
-                    if due or trainer.iteration == total:
-                        folder.save_checkpoint(trainer.state_dict())
-                    status = f"success {metrics['train/success']:.0%}, {speed:,.0f} steps/s"
-                    bar.set_postfix_str(status, refresh=False)
-                    bar.update()
-            summary = _summarise(trainer)
-            track({"iteration": trainer.iteration, "success": summary["success"]})
-        if show:
+            self._iterate(track)
+            summary = self._summarise()
+            track({"iteration": trainer.iteration} | {k: summary[k] for k in ("success", "return")})
+        if self._show:
             from beacon_rl.train.curve import draw_curve
 
             draw_curve(folder.read_metrics(), f"{config.arm} on {config.env.id}", folder.curve_file)
         folder.write_json(folder.summary_file.name, summary)  # last: it marks the run as finished
-    return folder
 
+    def _iterate(self, track: Track) -> None:
+        trainer, total = self._trainer, self._config.train.iterations
+        with tqdm(total=total, initial=trainer.iteration, disable=not self._show) as bar:
+            while trainer.iteration < total:
+                steps_before, started = trainer.env_steps, time.perf_counter()
+                metrics = trainer.step()
+                speed = (trainer.env_steps - steps_before) / (time.perf_counter() - started)
+                self._folder.log(metrics)
+                track(metrics | {"steps_per_second": speed})  # the files hold no timings
+                due = trainer.iteration % self._config.train.checkpoint_every == 0
+                if due or trainer.iteration == total:
+                    self._save()
+                if trainer.iteration == PATIENCE:
+                    self._caution()
+                success, returned = metrics["train/success"], metrics["train/return"]
+                score = f"return {returned:.4g}" if success is None else f"success {success:.0%}"
+                bar.set_postfix_str(f"{score}, {speed:,.0f} steps/s", refresh=False)
+                bar.update()
 
-def _summarise(trainer: Trainer) -> dict[str, Any]:
-    episodes = trainer.config.eval.episodes
-    return {
-        "format": FORMAT,
-        **evaluate(trainer.policy, trainer.eval_envs, episodes),
-        "episodes": episodes,
-        "iterations": trainer.iteration,
-        "env_steps": trainer.env_steps,
-        "warm_start_competence": trainer.competence,
-    }
+    def _save(self) -> None:
+        for name, text in self._trainer.arm.rule.files().items():
+            write_atomically(self._folder.rule_file(name), text)
+        self._folder.save_checkpoint(self._trainer.state_dict())
+
+    def _caution(self) -> list[str]:
+        """Print each caution that is new, and return those that hold now."""
+        trainer, config = self._trainer, self._config
+        cautions = trainer.cautions + run_cautions(config, self._folder.read_metrics())
+        if config.warm_start.competence and trainer.competence is None:
+            cautions.append(f"{config.env.id} has no expert_action(), so there was no warm start")
+        for caution in cautions:
+            if caution not in self._said:
+                tqdm.write(f"warning: {caution}", file=sys.stderr)
+        self._said.update(cautions)
+        return cautions
+
+    def _summarise(self) -> dict[str, Any]:
+        trainer, config = self._trainer, self._config
+        summary = {
+            "format": FORMAT,
+            **evaluate(trainer.policy, trainer.eval_envs, config.eval.episodes),
+            "iterations": trainer.iteration,
+            "env_steps": trainer.env_steps,
+            "warm_start_competence": trainer.competence,
+            "warnings": self._caution(),
+        }
+        for name in config.eval.splits:
+            with closing(open_environments(config.split(name), evaluation=True)) as envs:
+                outcomes = evaluate(trainer.policy, envs, config.eval.episodes)
+            summary.setdefault("splits", {})[name] = outcomes
+        return summary
 
 
 def open_run(run_dir: str | Path, checkpoint: str = "latest", device: str = "cpu") -> Trainer:
@@ -83,6 +147,8 @@ def open_run(run_dir: str | Path, checkpoint: str = "latest", device: str = "cpu
     config = replace(folder.read_config(), device=device)
     _refuse_unknown_code(config, folder.path)
     state = folder.load_checkpoint(checkpoint)
+    if checkpoint == "latest":
+        folder.check_summary(state["iteration"])
     trainer = Trainer(config)
     try:
         trainer.load_state_dict(state)
@@ -93,14 +159,19 @@ def open_run(run_dir: str | Path, checkpoint: str = "latest", device: str = "cpu
 
 
 def users_modules(config: Config) -> list[str]:
-    """The modules, other than ours, that a run's environment, estimator and policy are in."""
+    """The modules, other than ours, that a run's environment and plug-ins are in."""
     modules = [config.env.id.rpartition(":")[0], *(module for module, _ in _named_code(config))]
     return [m for m in dict.fromkeys(modules) if m and not m.startswith("beacon_rl.train.")]
 
 
 def _named_code(config: Config) -> list[tuple[str, str]]:
-    """The module and attribute of the estimator, and of the policy."""
-    names = (config.algo.name, str(config.policy.get("_target_")))
+    """The module and attribute of the estimator, the policy, and the two rules."""
+    names: tuple[str, ...] = (
+        config.algo.name,
+        str(config.policy.get("_target_")),
+        config.segmentation.name,
+    )
+    names += (predicate_path(config.env.success) or "",)
     return [name.replace(":", ".").rpartition(".")[::2] for name in names]
 
 

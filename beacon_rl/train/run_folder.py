@@ -4,9 +4,11 @@ import io
 import json
 import pickle
 import platform
+import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,15 +20,21 @@ import yaml
 from beacon_rl.compose import flatten
 from beacon_rl.errors import InputError
 from beacon_rl.files import write_atomically
-from beacon_rl.train.config import Config, typed_config
+from beacon_rl.train.config import FORMAT, AnyConfig, Config, typed_config
 
-FORMAT = 1  # of the folder as a whole, and of each checkpoint
+__all__ = ["FORMAT", "FREE_KEYS", "RunFolder", "check_format", "is_unused", "locked"]
+
 LOCK = ".lock"
+NOT_RESULTS = (LOCK, ".hydra", "train.log", "train_lm.log")  # Hydra's, if the user asks for them
 PACKAGES = ("beacon-rl", "torch", "numpy", "gymnasium", "hydra-core")
 # Keys that do not change what is learned, and so may differ on resuming.
 FREE_KEYS = (
-    *("run_dir", "resume", "device", "wandb."),
+    *("run_dir", "resume", "device", "wandb.", "tensorboard", "env.workers"),
     *("train.iterations", "train.checkpoint_every", "train.threads"),
+)
+_UNREADABLE = (
+    *(zipfile.BadZipFile, zlib.error, pickle.UnpicklingError),
+    *(RuntimeError, EOFError, OSError, LookupError, ValueError),
 )
 
 
@@ -51,7 +59,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def is_unused(folder: Path) -> bool:
-    return all(file.name == LOCK or file.suffix == ".partial" for file in folder.glob("*"))
+    return all(file.name in NOT_RESULTS or file.suffix == ".partial" for file in folder.glob("*"))
 
 
 class RunFolder:
@@ -82,30 +90,63 @@ class RunFolder:
         if conflicts := self.conflicts(config):
             raise InputError(f"cannot resume {self.path} with another config: {conflicts}")
 
+    def continuing(self, config: AnyConfig) -> AnyConfig:
+        """`config`, with the ways of the release that began this run."""
+        if not (config.resume and self.config_file.is_file() and self.read_config().env.legacy):
+            return config
+        env, train = replace(config.env, legacy=True), replace(config.train, scale_rewards=False)
+        return replace(config, env=env, train=train)
+
     def conflicts(self, config: Config) -> str:
-        saved, given = flatten(asdict(self.read_config())), flatten(asdict(config))
+        """The keys in which `config` differs from the stored one, in words."""
+        saved = flatten(self.read_config().as_dict())
+        given = flatten(self.continuing(config).as_dict())
+        free = [key for key in FREE_KEYS if key != "train.iterations" or not config.train.lr_decay]
         return "; ".join(
-            f"{key} was {saved.get(key)}, and is now {given.get(key)}"
+            f"{key} was {saved.get(key, 'not set')}, and is now {given.get(key, 'not set')}"
             for key in sorted(saved | given)
-            if saved.get(key) != given.get(key) and not key.startswith(FREE_KEYS)
+            if saved.get(key, ...) != given.get(key, ...) and not key.startswith(tuple(free))
         )
 
     def begin(self, config: Config, iteration: int) -> None:
-        """Record the config, and drop what was logged after the checkpoint at `iteration`."""
+        """Record the config, and drop what was logged after the checkpoint at `iteration`.
+
+        The summary of a run that is being extended is kept as `summary-ITERATION.json`.
+        """
         if iteration > config.train.iterations:
             raise InputError(f"{self.path} is at iteration {iteration}, past train.iterations")
+        self.check_summary(iteration)
         kept = self._metric_lines()[:iteration]
         if len(kept) < iteration:
             raise InputError(
                 f"{self.metrics_file} has fewer lines than the checkpoint's iterations"
             )
-        if iteration < config.train.iterations:
-            self.summary_file.unlink(missing_ok=True)
-        write_atomically(self.config_file, yaml.safe_dump({"format": FORMAT, **asdict(config)}))
+        if iteration < config.train.iterations and self.summary_file.exists():
+            self.summary_file.rename(self.path / f"summary-{iteration}.json")
+        values = {"format": FORMAT, **self.continuing(config).as_dict()}
+        write_atomically(self.config_file, yaml.safe_dump(values))
         write_atomically(self.metrics_file, "".join(kept))
         if iteration == 0:
             versions = {name: version(name) for name in PACKAGES}
             self.write_json("versions.json", {"python": platform.python_version(), **versions})
+
+    def check_summary(self, iteration: int) -> None:
+        """Refuse a latest checkpoint that is not the one that the summary describes."""
+        finished = self.read_summary().get("iterations") if self.summary_file.exists() else None
+        if finished not in (None, iteration):
+            raise InputError(
+                f"{self.path} finished at iteration {finished}, but has no checkpoint from then; "
+                "its results are left as they are. Restore the checkpoint, or use another run_dir"
+            )
+
+    def discard(self) -> None:
+        """Undo `begin` and the first checkpoints, in a run that has logged nothing."""
+        checkpoints = map(self.checkpoint_file, ("latest", "start"))
+        for file in (*checkpoints, self.metrics_file, self.path / "versions.json"):
+            file.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.checkpoint_file().parent.rmdir()
+        self.config_file.unlink(missing_ok=True)
 
     def read_config(self) -> Config:
         if not self.config_file.is_file():
@@ -115,7 +156,6 @@ class RunFolder:
         except yaml.YAMLError as error:
             raise InputError(f"{self.config_file} is not valid YAML: {error}") from None
         check_format(values, self.config_file)
-        del values["format"]
         if "lm" in values and self.schema is Config:
             raise InputError(
                 f"{self.path} is a language-model run; its evaluation is in summary.json, and "
@@ -123,7 +163,7 @@ class RunFolder:
             )
         return typed_config(values, self.schema)
 
-    def log(self, metrics: dict[str, float]) -> None:
+    def log(self, metrics: dict[str, Any]) -> None:
         with self.metrics_file.open("a") as file:
             file.write(json.dumps(metrics) + "\n")
 
@@ -131,7 +171,7 @@ class RunFolder:
         text = self.metrics_file.read_text() if self.metrics_file.exists() else ""
         return [line for line in text.splitlines(keepends=True) if line.endswith("\n")]
 
-    def read_metrics(self) -> list[dict[str, float]]:
+    def read_metrics(self) -> list[dict[str, Any]]:
         return [_parse(line, self.metrics_file) for line in self._metric_lines()]
 
     def read_summary(self) -> dict[str, Any]:
@@ -139,6 +179,21 @@ class RunFolder:
 
     def write_json(self, name: str, values: dict[str, Any]) -> None:
         write_atomically(self.path / name, json.dumps(values, indent=2) + "\n")
+
+    def rule_file(self, name: str) -> Path:
+        """Where a segmentation rule's file goes."""
+        taken = (
+            "config.",
+            "metrics.",
+            "summary",
+            "versions.",
+            "checkpoint",
+            "learning_curve.",
+            ".",
+        )
+        if Path(name).name != name or not name or name.startswith(taken):
+            raise InputError(f"a segmentation rule cannot write a file named {name!r}")
+        return self.path / name
 
     def checkpoint_file(self, name: str = "latest") -> Path:
         """`start` is the policy after the warm start."""
@@ -153,10 +208,17 @@ class RunFolder:
     def load_checkpoint(self, name: str = "latest") -> dict[str, Any]:
         path = self.checkpoint_file(name)
         if not path.is_file():
-            raise InputError(f"{self.path} has no checkpoint yet")
+            raise InputError(f"{self.path} has no checkpoint: {path.name} is missing")
+        content = io.BytesIO(path.read_bytes())
         try:
-            state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError):
+            # torch stores a checksum for each record of its archive, but never checks them.
+            if (record := zipfile.ZipFile(content).testzip()) is not None:
+                raise InputError(f"{path} is damaged: {record} fails its checksum")
+            content.seek(0)
+            state: dict[str, Any] = torch.load(content, map_location="cpu", weights_only=True)
+        except InputError:
+            raise
+        except _UNREADABLE:
             raise InputError(f"{path} is damaged, or holds more than weights") from None
         check_format(state, path)
         return state

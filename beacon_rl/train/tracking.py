@@ -1,32 +1,85 @@
-"""Weights & Biases, only when asked for."""
+"""Weights & Biases and TensorBoard, only when asked for."""
 
+import json
 import os
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from beacon_rl.compose import flatten
 from beacon_rl.errors import InputError
 from beacon_rl.train.config import Config
+from beacon_rl.train.run_folder import FREE_KEYS
+
+Track = Callable[[dict[str, Any]], object]
 
 
 @contextmanager
-def tracker(config: Config, folder: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
-    """Yield a function that logs metrics. A resumed run is a new W&B run in the same group."""
-    if config.wandb.mode == "disabled":
-        yield lambda metrics: None
-        return
+def tracker(config: Config, folder: Path) -> Iterator[Track]:
+    """Yield a function that logs metrics, which must include `iteration`."""
+    with ExitStack() as stack:
+        sinks = []
+        if config.tensorboard:
+            sinks.append(stack.enter_context(_tensorboard(folder / "tensorboard")))
+        if config.wandb.mode != "disabled":
+            sinks.append(stack.enter_context(_wandb(config, folder)))
+
+        def track(metrics: dict[str, Any]) -> None:
+            for sink in sinks:
+                sink({key: value for key, value in metrics.items() if value is not None})
+
+        yield track
+
+
+def default_group(config: Config) -> str:
+    """The environment, the arm, and a digest of all that decides what is learned but the seed."""
+    values = flatten(config.as_dict())
+    learned = {k: v for k, v in values.items() if k != "seed" and not k.startswith(FREE_KEYS)}
+    digest = zlib.crc32(json.dumps(learned, sort_keys=True, default=str).encode())
+    return f"{config.env.id}/{config.arm}"[-110:] + f"-{digest:08x}"
+
+
+@contextmanager
+def _wandb(config: Config, folder: Path) -> Iterator[Track]:
+    """A resumed run is a new W&B run, with the same name and group."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
     options: dict[str, Any] = asdict(config.wandb)
+    options["group"] = config.wandb.group or default_group(config)
+    options["name"] = config.wandb.name or f"{config.arm}-seed{config.seed}"
     try:
-        run = wandb.init(
-            **options, name=folder.name, group=folder.name, dir=folder, config=asdict(config)
-        )
+        run = wandb.init(**options, dir=folder, config=config.as_dict())
     except wandb.Error as error:
         raise InputError(f"cannot start Weights & Biases: {error}") from None
     with run:
         run.define_metric("*", step_metric="iteration")
         yield run.log
+
+
+@contextmanager
+def _tensorboard(folder: Path) -> Iterator[Track]:
+    if find_spec("tensorboard") is None:
+        raise InputError("tensorboard=true needs: pip install 'beacon-rl[tensorboard]'")
+    from torch.utils.tensorboard import SummaryWriter
+
+    with ExitStack() as stack:
+        writer = None
+
+        def log(metrics: dict[str, Any]) -> None:
+            nonlocal writer
+            step = int(metrics.pop("iteration"))
+            if (
+                writer is None
+            ):  # a resumed run's first step hides what was logged past its checkpoint
+                repeats = any(key.startswith("train/") for key in metrics)
+                opened = SummaryWriter(str(folder), purge_step=step if repeats else None)
+                writer = stack.enter_context(opened)
+            for key, value in metrics.items():
+                writer.add_scalar(key, value, step)
+
+        yield log

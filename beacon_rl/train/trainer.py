@@ -1,21 +1,27 @@
 """One run's networks and environments, and one iteration of training."""
 
+import json
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
 import torch
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
+from beacon_rl.credit.segmentation import KINDS
 from beacon_rl.errors import InputError
 from beacon_rl.train import credit
 from beacon_rl.train.actors import PolicyActor
+from beacon_rl.train.batch import Episodes
+from beacon_rl.train.cautions import seed_caution
 from beacon_rl.train.config import Config
+from beacon_rl.train.cutting import cutting
 from beacon_rl.train.environments import open_environments
 from beacon_rl.train.evaluation import evaluate
 from beacon_rl.train.metrics import credit_metrics, outcome_metrics
 from beacon_rl.train.networks import build_network
-from beacon_rl.train.rollout import Episodes, play
+from beacon_rl.train.rollout import play
 from beacon_rl.train.update import Learner, update_critic, update_policy
 from beacon_rl.train.warm_start import warm_start
 
@@ -23,29 +29,36 @@ DIAGNOSE_EVERY = 10  # iterations between asking the environment which actions w
 
 
 class Trainer:
-    """Each iteration's randomness comes from (seed, iteration) alone, so the weights and the
-    optimiser are all that a checkpoint needs in order to continue exactly."""
+    """A run in memory, for use in a `with` block.
+
+    Each iteration's randomness comes from (seed, iteration) alone, so `state_dict` is all that a
+    checkpoint needs in order to continue exactly.
+
+    Attributes:
+        policy: The network that is trained.
+        envs: The training environments.
+        eval_envs: Those made with `env.eval_kwargs`.
+        cautions: What the first batch showed to be wrong with the environment.
+    """
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.iteration = self.env_steps = 0
         self.competence: float | None = None
-        name = config.algo.name
-        self._estimator = None if name == "ppo" else credit.load_estimator(name)
-        device = _usable_device(config.device)
-        torch.set_num_threads(config.train.threads)
+        self.cautions: list[str] = []
+        self.arm = credit.Arm(config)
+        device, train = _usable_device(config.device), config.train
+        torch.set_num_threads(train.threads)
         with ExitStack() as stack:
             self.envs = self.eval_envs = stack.enter_context(closing(open_environments(config.env)))
             if config.env.eval_kwargs:
                 self.eval_envs = stack.enter_context(closing(open_environments(config.env, True)))
             torch.manual_seed(config.seed)
-            assert config.train.lr is not None
-            self._learners = {
-                "policy": self._learner(self.envs.action_count, config.train.lr, device)
-            }
-            if self._estimator is None:
-                critic_lr = config.train.critic_lr or config.train.lr
-                self._learners["critic"] = self._learner(1, critic_lr, device)
+            outputs = self.envs.action_count or 2 * gym.spaces.flatdim(self.envs.action_space)
+            assert train.lr is not None
+            self._learners = {"policy": self._learner(outputs, train.lr, device)}
+            if config.algo.name == "ppo":
+                self._learners["critic"] = self._learner(1, train.critic_lr or train.lr, device)
             self._closing = stack.pop_all()
         self.policy = self._learners["policy"].network
 
@@ -65,60 +78,80 @@ class Trainer:
         return rng
 
     def warm_start(self) -> None:
+        """Imitate the environment's expert, if it has one and the config asks for that."""
         self.competence = warm_start(self.policy, self.envs, self.config.warm_start, self._rng())
 
-    def collect(self, rng: np.random.Generator, **extras: bool) -> Episodes:
-        """Play each of `train.groups` new tasks `train.group_size` times."""
+    def collect(self, rng: np.random.Generator, **options: Any) -> Episodes:
+        """Play each of `train.groups` new tasks `train.group_size` times, with `play`'s options."""
         tasks = rng.integers(FIRST_EVALUATION_SEED, size=self.config.train.groups)
         seeds = np.repeat(tasks, self.config.train.group_size)
-        return play(self.envs, PolicyActor(self.policy, rng), seeds, **extras)
+        return play(self.envs, PolicyActor(self.policy, rng), seeds, **options)
 
-    def step(self) -> dict[str, float]:
+    def step(self) -> dict[str, Any]:
         """Collect a batch, give credit, and update. Returns the iteration's metrics."""
-        config, name = self.config, self.config.algo.name
+        config, name, arm = self.config, self.config.algo.name, self.arm
+        if config.train.lr_decay:
+            for learner in self._learners.values():
+                learner.slow_to(max(0.0, 1 - self.iteration / config.train.iterations))
         self.iteration += 1
         rng = self._rng()
+        own_rule = config.segmentation.name not in KINDS  # which may read any column
+        with_state = own_rule or name not in credit.IGNORE_STATE
+        train, cuts = config.train, config.train.cut_stalls
         episodes = self.collect(
             rng,
-            fresh=name not in credit.IGNORE_FRESHNESS,
-            state=name not in credit.IGNORE_STATE,
+            track=cuts,
+            on_step=cutting(train.group_size, train.cut_patience) if cuts else None,
+            flags=config.segmentation.name == "structural",  # or they would leak past the rule
+            fresh=own_rule or name not in credit.IGNORE_FRESHNESS,
+            state=with_state,
             correct=self.iteration % DIAGNOSE_EVERY == 1,
+            record=arm.rule.needs_episodes,
         )
+        if self.iteration == 1:
+            self.cautions = seed_caution(config.env.id, self.envs, episodes)
         self.env_steps += int(episodes.length.sum())
-        metrics: dict[str, float] = {"iteration": self.iteration, "env_steps": self.env_steps}
+        metrics: dict[str, Any] = {"iteration": self.iteration, "env_steps": self.env_steps}
         metrics |= {f"train/{key}": value for key, value in outcome_metrics(episodes).items()}
+        if cuts:
+            metrics["train/cut"] = float(episodes.about["cut"].mean())
 
-        steps = credit.as_steps(episodes, config.train.group_size, name not in credit.IGNORE_STATE)
-        told = credit.as_told(steps, config, rng)
-        if self._estimator is None:
-            critic = self._learners["critic"]
+        steps = credit.as_steps(episodes, config.train.group_size, with_state)
+        told = arm.told(steps, rng, episodes.records() if arm.rule.needs_episodes else ())
+        if critic := self._learners.get("critic"):
             advantages, targets = credit.critic_advantages(
                 critic.network, episodes, told, config, bootstrap=not self.envs.finite_horizon
             )
             metrics |= update_critic(critic, episodes, targets, config.train, rng)
         else:
-            advantages = np.asarray(self._estimator(told, config.algo))
-            if advantages.shape != steps.reward.shape or not np.isfinite(advantages).all():
-                raise InputError(f"the estimator {name} must return one finite number a step")
+            advantages = arm.advantages(told)
         metrics |= update_policy(self._learners["policy"], episodes, advantages, config.train, rng)
-        metrics |= credit_metrics(episodes, steps, advantages)
+        metrics |= credit_metrics(episodes, steps, advantages) | arm.metrics()
 
         if config.eval.every and self.iteration % config.eval.every == 0:
             outcomes = evaluate(self.policy, self.eval_envs, config.eval.curve_episodes)
-            metrics["eval/success"] = outcomes["success"]
+            metrics |= {f"eval/{key}": outcomes[key] for key in ("success", "return")}
         return metrics
 
     def state_dict(self) -> dict[str, Any]:
+        """Tensors and plain values only."""
         state: dict[str, Any] = {"iteration": self.iteration, "env_steps": self.env_steps}
-        state["competence"] = self.competence
+        state |= {"competence": self.competence, "cautions": self.cautions}
+        try:
+            state["arm"] = json.dumps(self.arm.state_dict())
+        except TypeError as error:
+            raise InputError(f"a segmentation rule's state must be JSON values: {error}") from None
         for name, learner in self._learners.items():
             state[name] = learner.network.state_dict()
             state[f"{name}_optimizer"] = learner.optimizer.state_dict()
         return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Continue from a `state_dict`, of this format or an earlier one."""
         self.iteration, self.env_steps = state["iteration"], state["env_steps"]
-        self.competence = state["competence"]
+        self.competence, self.cautions = state["competence"], state.get("cautions", [])
+        if "arm" in state:
+            self.arm.load_state_dict(json.loads(state["arm"]))
         for name, learner in self._learners.items():
             try:
                 learner.network.load_state_dict(state[name])

@@ -5,10 +5,11 @@ import torch
 from torch import Tensor, nn
 
 from beacon_rl.credit.steps import Floats
+from beacon_rl.train.batch import Episodes
 from beacon_rl.train.config import LoopConfig
 from beacon_rl.train.environments import Array
-from beacon_rl.train.networks import device_of, mask_offsets, minibatches, run_episodes
-from beacon_rl.train.rollout import Episodes
+from beacon_rl.train.gaussian import gaussian
+from beacon_rl.train.networks import as_tensor, device_of, mask_offsets, minibatches, run_episodes
 
 
 class Learner:
@@ -17,15 +18,22 @@ class Learner:
     def __init__(self, network: nn.Module, lr: float, max_grad_norm: float) -> None:
         self.network, self._max_grad_norm = network, max_grad_norm
         self._parameters = list(network.parameters())
-        self.optimizer = torch.optim.Adam(self._parameters, lr=lr, fused=True)
+        self._lr, self._device = lr, device_of(network)
+        self._fused = self._device.type in ("cpu", "cuda")
+        self.optimizer = torch.optim.Adam(self._parameters, lr=lr, fused=self._fused)
+
+    def slow_to(self, share: float) -> None:
+        """Use this share of the learning rate from now on."""
+        for group in self.optimizer.param_groups:
+            group["lr"] = share * self._lr
 
     def tensors(self, *columns: Array) -> list[Tensor]:
-        return [torch.from_numpy(column).to(device_of(self.network)) for column in columns]
+        return [as_tensor(column, self._device) for column in columns]
 
     def descend(self, loss: Tensor) -> None:
         self.optimizer.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(self._parameters, self._max_grad_norm, foreach=True)
+        nn.utils.clip_grad_norm_(self._parameters, self._max_grad_norm, foreach=self._fused)
         self.optimizer.step()
 
 
@@ -41,11 +49,12 @@ def update_policy(
     rng: np.random.Generator,
 ) -> dict[str, float]:
     steps = episodes.steps
+    continuous = "log_density" in steps
     columns = policy.tensors(
         steps["observation"],
         mask_offsets(steps["mask"]),
-        steps["action"][:, None],
-        np.log(steps["probability"]),
+        steps["action"] if continuous else steps["action"][:, None],
+        steps["log_density"] if continuous else np.log(steps["probability"]),
         advantages.astype(np.float32),
     )
     log_ratios = []
@@ -53,11 +62,17 @@ def update_policy(
         for rows, lengths in minibatches(policy.network, episodes.length, config.minibatches, rng):
             rows = rows.to(columns[0].device)
             observation, mask, action, old, advantage = (c.index_select(0, rows) for c in columns)
-            log_p = (run_episodes(policy.network, observation, lengths) + mask).log_softmax(dim=1)
-            log_ratio = log_p.gather(1, action)[:, 0] - old
+            outputs = run_episodes(policy.network, observation, lengths)
+            if continuous:
+                normal = gaussian(outputs)
+                log_ratio = normal.log_prob(action).sum(1) - old
+            else:
+                log_p = (outputs + mask).log_softmax(dim=1)
+                log_ratio = log_p.gather(1, action)[:, 0] - old
             loss = -clipped_objective(log_ratio.exp(), advantage, config.clip)
             if config.entropy_bonus:
-                loss = loss + config.entropy_bonus * (log_p.softmax(1) * log_p).sum(1).mean()
+                negentropy = -normal.entropy() if continuous else log_p.softmax(1) * log_p
+                loss = loss + config.entropy_bonus * negentropy.sum(1).mean()
             policy.descend(loss)
             log_ratios.append(log_ratio.detach())
     log_ratio = torch.cat(log_ratios)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_rl.credit.steps import Ints
+from beacon_rl.errors import InputError
 from beacon_rl.train.actors import NoisyExpert
 from beacon_rl.train.config import WarmStartConfig
 from beacon_rl.train.environments import Environments
@@ -25,6 +26,8 @@ def warm_start(
     """
     if config.competence == 0 or not envs.offers("expert_action"):
         return None
+    if not envs.action_count:
+        raise InputError("a warm start needs discrete actions; set warm_start.competence=0")
     seeds = rng.integers(FIRST_EVALUATION_SEED, size=config.episodes)
     shown = play(envs, NoisyExpert(envs, config.noise, rng), seeds)
     learner = Learner(network, config.lr, max_grad_norm=1.0)

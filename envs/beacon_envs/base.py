@@ -76,6 +76,9 @@ class RulesVectorEnv(VectorEnv[Array, Array, Array]):
         reward = SUCCESS_REWARD * outcome.success
         return self.rules.observe(), reward, outcome.terminated, truncated, info
 
+    def task_text(self) -> str:
+        return self.rules.task_text
+
     def correct_actions(self) -> Array:
         return self.rules.correct_actions()
 

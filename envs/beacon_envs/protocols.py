@@ -1,8 +1,8 @@
 """What an environment may offer beyond Gymnasium's interface. Every part is optional.
 
 In `info`: `milestone` (bool, on the step that first reaches one), `is_success` (bool),
-`action_mask` (one flag an action) and `compacted` (the context was compacted after this step).
-Methods are looked up with `env.get_wrapper_attr`.
+`score` (a number), `action_mask` (one flag an action) and `compacted` (the context was compacted
+after this step). Methods are looked up with `env.get_wrapper_attr`.
 
 `metadata["finite_horizon"] = True` says that the step limit is part of the task, so that PPO
 does not bootstrap there. It is taken as true of every id in the `beacon/` namespace.
@@ -30,6 +30,18 @@ class HasStateKey(Protocol):
         """
 
 
+class NamesItsTasks(Protocol):
+    """Each member may be offered alone."""
+
+    task_count: int  # evaluation can then play each task once; seed n must give task n % task_count
+
+    def task_name(self) -> str:
+        """The present task's name, for logs."""
+
+    def task_labels(self) -> dict[str, str]:
+        """Such as `{"length": "long"}`. Evaluation reports each value of each label apart."""
+
+
 class TextEnv(Protocol):
     """An environment that a language model can play."""
 
@@ -46,3 +58,11 @@ class TextEnv(Protocol):
 
     def tool_event(self) -> ToolEvent:
         """The last step, as a call and its result."""
+
+
+class TakesText(Protocol):
+    """A `TextEnv` that judges commands itself, so that a language model may say anything."""
+
+    def action_for(self, text: str) -> int:
+        """An action that makes the next `step` play `text` as it is. If the environment does not
+        understand it, that step's `tool_event().is_error` is True."""

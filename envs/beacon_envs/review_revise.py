@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from beacon_envs.base import RulesEnv, RulesVectorEnv
-from beacon_envs.rules import Array, Outcome, Rules, one_hot
+from beacon_envs.rules import Array, Outcome, Rules, best_scores, new_bests, one_hot
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
 
@@ -89,7 +89,7 @@ class ReviewRevise(Rules):
         self.original = flaws * (rank < self.milestones) | UNCITED * self.unsourced
         self.defects = self.original.copy()
         self.given_up = np.zeros((size, COUNT), dtype=np.int64)  # defects known to be unfixable
-        self.best_score = self.score()
+        self.best = best_scores(self.score())
         self.reported = np.zeros(size, dtype=np.int64)  # 0 before the first check
         self.flagged, self.open = np.full((2, size), -1)
         self.revised = np.zeros(size, dtype=bool)
@@ -120,8 +120,7 @@ class ReviewRevise(Rules):
         passes = score >= THRESHOLD
         escalate = kind == ESCALATE
         success = ((kind == SUBMIT) & passes) | (escalate & ~passes & (worst < 0))
-        improved = check & (score > self.best_score)
-        self.best_score = np.where(improved, score, self.best_score)
+        improved = new_bests(self.best, score, check)
 
         section = ((self.open + 1) * 16 + after) * 2 + no_source
         detail = np.where(

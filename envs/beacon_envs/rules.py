@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beacon_rl.errors import InputError
-from beacon_rl.progress import ToolEvent
+from beacon_rl.progress import BestScore, ToolEvent
 
 Array = NDArray[Any]
 IDLE = -1  # the action of an episode that has ended: it changes nothing
@@ -109,6 +109,18 @@ def scramble(values: Array) -> Array:
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.asarray(x ^ (x >> np.uint64(31)))
+
+
+def best_scores(floors: Array) -> Array:
+    """The tracker's `BestScore` for each episode."""
+    return np.fromiter(map(BestScore, floors.tolist()), object, len(floors))
+
+
+def new_bests(best: Array, scores: Array, scored: Array) -> Array:
+    """Flag the episodes that were `scored` on this step, and beat their best."""
+    beaten = np.zeros(len(scores), dtype=bool)
+    beaten[scored] = list(map(BestScore.beaten_by, best[scored], scores[scored].tolist()))
+    return beaten
 
 
 def one_hot(options: int) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from beacon_envs.base import RulesEnv, RulesVectorEnv
-from beacon_envs.rules import Array, Outcome, Rules, one_hot, scramble
+from beacon_envs.rules import Array, Outcome, Rules, best_scores, new_bests, one_hot, scramble
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
 
@@ -106,7 +106,8 @@ class ToolChain(Rules):
             axis=2,
         )
         self.outages = (self.draw(3, jobs, 3) < self.transient_rate) * self.transient_repeats
-        self.job, self.best_job, self.result, self.feed_page = np.zeros((4, size), dtype=np.int64)
+        self.job, self.result, self.feed_page = np.zeros((3, size), dtype=np.int64)
+        self.best = best_scores(self.job)
         self.held = np.full(size, 1 << REFERENCE)
         self.session = np.full(size, -1)
         self.known_gone, self.forced = np.zeros((2, size), dtype=bool)
@@ -155,8 +156,7 @@ class ToolChain(Rules):
         self.known_gone &= ~moved
         cleared = moved | (kind == CLEAR)
         self.held[cleared], self.session[cleared] = 1 << REFERENCE, -1
-        milestone = self.job > self.best_job
-        self.best_job = self.best_job + milestone
+        milestone = new_bests(self.best, self.job, finished)
         success = finished & (self.job == self.milestones)
         return Outcome(milestone, success, success, event)
 

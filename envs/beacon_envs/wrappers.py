@@ -3,46 +3,47 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
+from beacon_envs.success import Info, Predicate, SuccessFlag
 from beacon_rl.errors import InputError
-from beacon_rl.progress import BestScore, MilestoneLedger
+from beacon_rl.progress import BestScore, MilestoneLedger, Step, ToolEvent, Tracker
 
-Info = dict[str, Any]
-Predicate = Callable[[Any, Any, Info], bool]  # (unwrapped env, observation, info)
 Score = Callable[[Any, Any, Info], float]
+_NO_EVENT = ToolEvent("step")
 
 
-class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Sets `info["is_success"]` by the first rule that applies: the predicate `success`; the
-    environment's own flag; an episode whose return reaches the registered `reward_threshold`;
-    an episode that terminates with a positive reward."""
+def stated_score(info: Info) -> float | None:
+    """`info["score"]`, if that is a number."""
+    score = info.get("score")
+    return float(score) if isinstance(score, Real) else None
 
-    def __init__(self, env: gym.Env[Any, Any], success: Predicate | None = None) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, success=success)
+
+class TrackedMilestones(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Where a step has no `info["milestone"]`, a `Tracker` decides from `info["score"]` and
+    `tool_event()`, as it would for the controller or in a log."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        self._success, self._return = success, 0.0
-        spec = env.unwrapped.spec
-        self._threshold = None if spec is None else spec.reward_threshold
+        has_text = env.has_wrapper_attr("tool_event")
+        self._tool_event = env.get_wrapper_attr("tool_event") if has_text else None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._return = 0.0
-        return self.env.reset(seed=seed, options=options)
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._tracker = Tracker(score_floor=stated_score(info))
+        return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._return += float(reward)
-        if self._success is not None:
-            success = self._success(self.unwrapped, observation, info)
-        elif "is_success" in info:
-            success = info["is_success"]
-        elif self._threshold is not None:
-            success = (terminated or truncated) and self._return >= self._threshold
-        else:
-            success = terminated and float(reward) > 0
-        return observation, reward, terminated, truncated, {**info, "is_success": bool(success)}
+        if "milestone" not in info and (self._tool_event or "score" in info):
+            event = self._tool_event() if self._tool_event else _NO_EVENT
+            progress = self._tracker.observe(Step(event, score=stated_score(info)))
+            info = {**info, "milestone": bool(progress.milestones)}
+        return observation, reward, terminated, truncated, info
 
 
 class _Milestones(SuccessFlag, ABC):
@@ -56,22 +57,28 @@ class _Milestones(SuccessFlag, ABC):
         observation, info = super().reset(seed=seed, options=options)
         self._forget()
         self._advanced(observation, info)  # what holds at the start is not earned
-        return observation, {**info, "milestone": False, "is_success": False}
+        return observation, {**info, "milestone": False}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
         observation, reward, terminated, truncated, info = super().step(action)
-        info["milestone"] = self._advanced(observation, info) or bool(info.get("milestone"))
-        return observation, reward, terminated, truncated, info
+        milestone = self._advanced(observation, info) or bool(info.get("milestone"))
+        return observation, reward, terminated, truncated, {**info, "milestone": milestone}
 
 
 class PredicateMilestones(_Milestones):
-    """A milestone is the first step on which one of the named predicates holds."""
+    """A milestone is the first step on which one of the named predicates holds.
+
+    Args:
+        env: The environment.
+        predicates: Functions of the unwrapped environment, the observation and `info`.
+        success: A predicate or the name of a success rule, if the environment states none.
+    """
 
     def __init__(
         self,
         env: gym.Env[Any, Any],
         predicates: Mapping[str, Predicate],
-        success: Predicate | None = None,
+        success: Predicate | str | None = None,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, predicates=predicates, success=success)
         super().__init__(env, success)
@@ -100,7 +107,7 @@ class ScoreMilestones(_Milestones):
         self,
         env: gym.Env[Any, Any],
         score: str | Score = "score",
-        success: Predicate | None = None,
+        success: Predicate | str | None = None,
         min_gain: float = 0.0,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(

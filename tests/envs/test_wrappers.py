@@ -2,7 +2,7 @@ import gymnasium as gym
 import pytest
 
 from beacon_envs import PredicateMilestones, ScoreMilestones
-from beacon_envs.wrappers import SuccessFlag
+from beacon_envs.success import SuccessFlag
 from beacon_rl.errors import InputError
 
 LEFT, DOWN, RIGHT = 0, 1, 2

@@ -65,6 +65,7 @@ def test_resuming_gives_the_same_run(run, tmp_path, killed):
     if killed:  # while it wrote the last checkpoint
         (copy.path / "checkpoint-24/trainer_state.json").write_text('{"glob')
         shutil.rmtree(copy.path / "model")
+        copy.summary_file.unlink()
     assert train_lm(copy.path, "resume=true") == 0
     assert copy.read_metrics() == run.read_metrics()
     assert copy.read_summary() == run.read_summary()

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
-from beacon_rl.progress import Freshness, evidence_of
+from beacon_rl.progress import track
 from beacon_rl.train import credit
 from beacon_rl.train.config import load_config
 from beacon_rl.train.evaluation import evaluate
@@ -36,7 +36,8 @@ class Recall(gym.Env):
         self.time += 1
         over = self.time == 3
         ends = [over and self.ending in (name, "both") for name in ("terminated", "truncated")]
-        return {"cue": 2}, float(over and action == 5 + self.cue), *ends, {}
+        won = over and action == 5 + self.cue
+        return {"cue": 2}, float(won), *ends, {"success": won}
 
 
 gym.register("Recall-v0", Recall)
@@ -55,18 +56,18 @@ def success_after(overrides, iterations):
 
 
 def test_the_default_run_learns_the_long_task():
-    assert success_after("", 0) < 0.05
-    assert success_after("", load_config().train.iterations) >= 0.9
+    assert success_after("warm_start.competence=0.35", 0) < 0.05
+    assert success_after("warm_start.competence=0.35", load_config().train.iterations) >= 0.9
 
 
 def test_only_a_recurrent_policy_remembers():
-    common = "env=Recall-v0 train.lr=0.02 train.groups=4"
+    common = "env=Recall-v0 train.lr=0.01 train.groups=4"
     assert success_after(f"{common} policy=recurrent", 15) > 0.9
     assert success_after(f"{common} policy=mlp", 15) < 0.65
 
 
 def test_ppo_learns():
-    assert success_after("algo=ppo env.horizon=short reward=milestones", 20) > 0.8
+    assert success_after("algo=ppo env.horizon=short reward=milestones", 30) > 0.8
 
 
 def test_groups_share_a_seed_and_evaluation_uses_others():
@@ -82,7 +83,7 @@ def test_groups_share_a_seed_and_evaluation_uses_others():
     [("terminated", 0), ("both", 0), ("truncated", 2), ("truncated env.finite_horizon=true", 0)],
 )
 def test_the_critic_bootstraps_only_at_a_limit_outside_the_task(ending, last):
-    settings = "algo=ppo algo.gamma=0.5 algo.smoothing=0 train.groups=1"
+    settings = "algo=ppo algo.gamma=0.5 algo.smoothing=0 train.scale_rewards=false train.groups=1"
     with trainer(f"env=Recall-v0 +env.kwargs.ending={ending} {settings}") as run:
         episodes = run.collect(np.random.default_rng(0))
         critic = torch.nn.Linear(3, 1)
@@ -119,14 +120,8 @@ def test_batched_and_single_environments_train_alike(env):
 @pytest.mark.parametrize("env", ["tool_chain", "repo_repair", "review_revise"])
 def test_the_trainers_freshness_is_that_of_the_text(env):
     with trainer(f"{SMALL} env={env}") as run:
-        episodes = run.collect(np.random.default_rng(0), fresh=True)
-        expected = []
-        for row, events in enumerate(
-            np.split(episodes.steps["event"], episodes.length.cumsum()[:-1])
-        ):
-            memory = Freshness()
-            texts = (run.envs.tool_event(row, event) for event in events.tolist())
-            expected += [memory.observe(evidence_of(text)) for text in texts]
+        episodes = run.collect(np.random.default_rng(0), fresh=True, record=True)
+    expected = [step.fresh for episode in episodes.records() for step in track(episode)]
     assert episodes.steps["fresh"].tolist() == expected and 0.1 < np.mean(expected) < 0.9
 
 
@@ -146,3 +141,28 @@ def test_clipping_removes_only_the_gradient_that_would_go_further():
 def test_the_step_limit_is_part_of_our_tasks(batched):
     with trainer(f"env=review_revise env.batched={batched}") as run:
         assert run.envs.finite_horizon
+
+
+def test_cutting_saves_training_steps_and_spares_evaluation():
+    def first_iteration(overrides):
+        with trainer(f"train.groups=4 eval.curve_episodes=16 train.lr=1e-9 {overrides}") as run:
+            run.config.eval.every = 1
+            run.warm_start()
+            return run.config.arm, run.step()
+
+    (_, whole), (arm, cut) = map(first_iteration, ("", "train.cut_stalls=true"))
+    assert arm == "beacon_cut" and "train/cut" not in whole and cut["train/cut"] > 0.5
+    assert cut["env_steps"] < 0.7 * whole["env_steps"] and cut["train/milestones"] > 0
+    assert cut["eval/return"] == whole["eval/return"]
+    # With the flags hidden and no success, nothing shows that there is a way on.
+    _, blind = first_iteration("train.cut_stalls=true segmentation=none")
+    assert blind["train/cut"] == 0 and blind["env_steps"] == whole["env_steps"]
+
+
+def test_the_rate_decays_in_a_line():
+    with trainer(f"{SMALL} train.lr=0.004 train.iterations=4 train.lr_decay=true") as run:
+        rates = []
+        for _ in range(4):
+            run.step()
+            rates.append(run.state_dict()["policy_optimizer"]["param_groups"][0]["lr"])
+    assert rates == pytest.approx([0.004, 0.003, 0.002, 0.001])

@@ -7,9 +7,11 @@ from importlib import resources
 
 import pytest
 import torch
+from omegaconf import OmegaConf
 
 from beacon_rl.cli import main
-from beacon_rl.train.config import load_config
+from beacon_rl.compose import compose_config
+from beacon_rl.train.config import Config, load_config, typed_config
 from beacon_rl.train.run import train
 from beacon_rl.train.run_folder import RunFolder, locked
 from beacon_rl.train.trainer import Trainer
@@ -133,7 +135,17 @@ def test_a_used_folder_is_left_alone(tmp_path, capsys):
         ("algo.name=no.such", "cannot load the estimator"),
         ("env=Nothing-v0", "Nothing"),
         ("env=gym", "env.id"),
-        ("env=Pendulum-v1", "must be Discrete"),
+        ("+algo.gama=0.5", "did you mean 'algo.gamma'"),
+        ("+segmentation.depth=2", "segmentation.depth"),
+        ("+train.epoch=2", "did you mean 'train.epochs'"),
+        ("+env.colour=red", "env.colour"),
+        ("+wandb.colour=red", "wandb.colour"),
+        ("+policy.colour=red", "colour"),
+        ("+colour=red", "colour"),
+        ("+experiment=nope", "experiment"),
+        ("env.success=luck", "terminated, survived"),
+        ("segmentation.name=no.such", "cannot load the segmentation rule"),
+        ("+eval.splits.hard.colour=red", "colour"),
         ("env.horizon=huge", "short, medium, long"),
         ("+env.kwargs.colour=red", "colour"),
         ("policy.width=0", "width"),
@@ -161,7 +173,7 @@ def test_opening_a_run_never_runs_its_code(tmp_path, capsys, monkeypatch):
         ("beacon_rl.train.networks.Mlp", "stranger.Mlp", "--import stranger"),
         ("beacon/ToolChain-v0", "stranger:Env-v0", "--import stranger"),
         ("beacon_rl.train.networks.Mlp", "os.system", "not a torch.nn.Module"),
-        ("format: 1", "format: 2", "upgrade beacon-rl"),
+        ("format: 2", "format: 3", "upgrade beacon-rl"),
     ]:
         folder.config_file.write_text(config.replace(old, new))
         assert message in refusal(capsys, "eval", folder.path)
@@ -202,13 +214,19 @@ def test_every_shipped_config_composes(group):
 @pytest.mark.parametrize(
     ("overrides", "lr", "bonus"),
     [
-        ("env=minigrid", 0.004, 0.1),
-        ("env=minigrid algo=grpo", 0.002, 0),
-        ("env=minigrid segmentation=dropout train.lr=0.5", 0.5, 0.1),
-        ("algo=grpo", 0.0004, 0),
-        ("algo=grpo env.horizon=short", 0.001, 0),
+        ("", 0.1, 0.5),
+        ("algo=grpo", 0.2, 0),
+        ("algo=grpo env.horizon=short", 0.3, 0),
+        ("algo=grpo warm_start.competence=0.7", 0.4, 0),
+        ("segmentation=dropout train.lr=0.9", 0.9, 0.5),
+        ("algo=grpo env.horizon=short train.cut_stalls=true", 0.3, 0),
     ],
 )
 def test_each_arm_gets_its_own_tuned_settings(overrides, lr, bonus):
-    settings = load_config(overrides.split()).train
+    values = OmegaConf.to_container(compose_config("train", ["env=gym", *overrides.split()]))
+    values["env"]["id"] = "Some-v0"
+    values["train"]["tuned_lr"] = {"default": 0.1, "grpo": 0.2, "grpo_short": 0.3}
+    values["train"]["tuned_lr_by_competence"] = {0.1: {}, 0.8: {"grpo": 0.4}}
+    values["train"]["tuned_entropy_bonus"] = {"default": 0, "beacon": 0.5}
+    settings = typed_config(values, Config).train
     assert (settings.lr, settings.entropy_bonus) == (lr, bonus)

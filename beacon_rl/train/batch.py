@@ -1,0 +1,94 @@
+"""A batch of played episodes: `beacon_rl.progress.Episode` records, held as arrays."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from beacon_envs.rules import scramble
+from beacon_envs.success import STATED, UNKNOWN
+from beacon_rl.credit.steps import Flags, Ints
+from beacon_rl.progress import Episode, Step
+from beacon_rl.train.environments import Array
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Arrays with one row an episode and, in `steps`, one row a step, episode after episode.
+
+    Attributes:
+        steps: `observation`, `mask`, `action`, `reward`, `milestone`, what the actor kept, and
+            the columns that `play` was asked for.
+        length: The number of steps.
+        success: False throughout if `success_rule` is "none".
+        truncated: Stopped by a step limit, where the task itself had not ended.
+        final_observation: What the last step led to.
+        success_rule: What decided `success`.
+        about: `seed`; `cut`, if a callback ended the episode; and what the environment said at the
+            start: `task_name`, `task_text` and `task_labels`.
+    """
+
+    steps: dict[str, Array]
+    length: Ints
+    success: Flags
+    truncated: Flags
+    final_observation: Array
+    success_rule: str = STATED
+    about: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def first_row(self) -> Ints:
+        return np.cumsum(self.length) - self.length
+
+    def totals(self, column: str) -> Array:
+        return np.add.reduceat(self.steps[column], self.first_row, dtype=np.float64)
+
+    def state_keys(self) -> Ints:
+        """For each step, the environment's key of the state, or a hash of the observation."""
+        if "state" in self.steps:
+            return self.steps["state"]
+        observations = self.steps["observation"]
+        flat = np.ascontiguousarray(observations).reshape(len(observations), -1)
+        return hash_rows(flat).view(np.int64)
+
+    def records(self, first_id: int = 0) -> list[Episode]:
+        """The episodes as records, with ids from `first_id`. They must have been played with
+        `record=True`."""
+        names = ("event", "milestone", "reward", "score", "after_compaction")
+        columns = (*(self.steps[name].tolist() for name in names), self.state_keys().tolist())
+        steps = [
+            Step(
+                event,
+                milestone=milestone,
+                reward=reward,
+                score=None if math.isnan(score) else score,
+                state=state,
+                after_compaction=after_compaction,
+            )
+            for event, milestone, reward, score, after_compaction, state in zip(
+                *columns, strict=True
+            )
+        ]
+        about: dict[str, Any] = {name: column.tolist() for name, column in self.about.items()}
+        tasks = about.get("task_name") or [f"seed {seed}" for seed in about["seed"]]
+        prompts = about.get("task_text") or [""] * len(tasks)
+        compactions = self.totals("after_compaction")
+        return [
+            Episode(
+                id=str(first_id + index),
+                task=tasks[index],
+                success=None if self.success_rule == UNKNOWN else bool(self.success[index]),
+                steps=tuple(steps[first : first + self.length[index]]),
+                compactions=int(compactions[index]),
+                prompt=prompts[index],
+            )
+            for index, first in enumerate(self.first_row.tolist())
+        ]
+
+
+def hash_rows(table: Array) -> Array:
+    """A 64-bit hash of the bytes of each row."""
+    words = table.view(f"u{min(table.itemsize, 4)}")
+    weights = scramble(np.arange(words.shape[1], dtype=np.uint64))
+    return np.asarray(np.einsum("ij,j->i", words, weights, dtype=np.uint64))

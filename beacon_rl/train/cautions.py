@@ -1,0 +1,47 @@
+"""What a user should hear about a run that works, but may not measure what they think."""
+
+from typing import Any
+
+import numpy as np
+
+from beacon_rl.train.batch import Episodes
+from beacon_rl.train.config import Config
+from beacon_rl.train.environments import Environments
+
+PATIENCE = 5  # iterations without a milestone, before that is said
+_USE_FLAGS = ("structural", "dropout", "random_matched")
+
+
+def seed_caution(name: str, envs: Environments, episodes: Episodes) -> list[str]:
+    """Judged from the first observations of a training batch."""
+    seeds = episodes.about["seed"]
+    starts = [start.tobytes() for start in episodes.steps["observation"][episodes.first_row]]
+    if len(set(zip(seeds.tolist(), starts, strict=True))) > len(set(seeds.tolist())):
+        return [
+            f"{name} ignores its seed: equal seeds gave different start states, so a group's "
+            "episodes do not share a task, and the run cannot be repeated"
+        ]
+    if len(set(starts)) == 1 and envs.ask("np_random_seed", np.arange(1))[0] not in seeds.tolist():
+        return [
+            f"{name} seems to ignore its seed: every episode starts alike, and reset() does not "
+            "call super().reset(seed=seed). If so, evaluation has no unseen tasks"
+        ]
+    return []
+
+
+def run_cautions(config: Config, metrics: list[dict[str, Any]]) -> list[str]:
+    """Judged from the metrics so far."""
+    cautions = []
+    wants_milestones = config.algo.name.startswith("beacon") or config.reward == "milestones"
+    reported = any(row.get("train/milestones") for row in metrics)
+    if metrics and wants_milestones and config.segmentation.name in _USE_FLAGS and not reported:
+        cautions.append(
+            f"{config.env.id} has reported no milestone, so {config.arm} has had only the "
+            'reward to learn from; set info["milestone"], or use a milestone wrapper'
+        )
+    if metrics and all(row.get("train/success") is None for row in metrics):
+        cautions.append(
+            f"env.success={config.env.success} cannot tell success in {config.env.id}, so return "
+            "is the measure; name a rule, such as env.success=terminated"
+        )
+    return cautions
