@@ -13,7 +13,7 @@ from beacon_rl.errors import InputError
 from beacon_rl.progress import Episode
 
 KINDS = ("structural", "random", "fixed", "random_matched", "dropout", "noisy", "none")
-RULES: dict[str, str] = {}  # our rules that are classes: name -> dotted path
+RULES = {"discovered": "beacon_rl.credit.discovered.Discovered"}  # ours that are classes
 
 
 @dataclass
