@@ -123,7 +123,9 @@ class Summary:
         if unanswered:
             found.append(f"{count(unanswered, 'call')} had no result in the log to judge")
         if self._price and (uncounted := sum(not run.whole.tokens for run in self.runs)):
-            found.append(f"{count(uncounted, 'run')} had no token usage to put a price on")
+            found.append(
+                f"{count(uncounted, 'run')} had no token usage, step by step, to put a price on"
+            )
         return found
 
 

@@ -216,3 +216,23 @@ def test_files_that_a_folder_skips_are_counted_and_never_opened(write, runs, tmp
     assert [episode.id for episode in read_episodes(named, on_error=errors.append)] == ["b"]
     assert "zstdcat" in str(errors[0]) and "unpack it" in str(errors[1])
     assert "UTF-8" not in f"{warning}{errors}"
+
+
+@pytest.mark.parametrize(("between", "runs_read"), [(b",", 2), (b",\n", 1)])
+def test_a_small_record_of_countless_objects_is_refused(
+    write, runs, monkeypatch, between, runs_read
+):
+    monkeypatch.setattr(json_values, "BRACKET_LIMIT", 50_000)
+    path = write("log.jsonl", runs[0])
+    record = b'{"messages": [' + between.join([b"{}"] * 200_000) + b"]}\n"
+    path.write_bytes(path.read_bytes() + record + path.read_bytes())
+    errors = []
+    assert len(list(read_episodes(path, on_error=errors.append))) == runs_read
+    assert len(errors) == 1 and "line 2: a record is over the limit" in str(errors[0])
+
+
+def test_indented_lines_after_a_bad_one_are_read(tmp_path, runs):
+    lines = ["oops", *(f"  {json.dumps(run)}" for run in runs)]
+    (path := tmp_path / "log.jsonl").write_text("\n".join(lines))
+    errors = []
+    assert len(list(read_episodes(path, on_error=errors.append))) == 3 and len(errors) == 1

@@ -370,8 +370,11 @@ def test_our_notices_and_task_notifications_are_not_a_person(read):
 @pytest.mark.parametrize(
     ("fields", "success"),
     [
-        *(({"success": value}, True) for value in ("pass", " Yes", "TRUE", 1, 1.0, 10, "1.0")),
-        *(({"success": value}, False) for value in ("fail", "no", 0, -1, 0.6)),
+        *(
+            ({"success": value}, True)
+            for value in ("pass", " Yes", "TRUE", "OK", 1, 1.0, 10, "1.0")
+        ),
+        *(({"success": value}, False) for value in ("fail", "no", "timeout", 0, -1, 0.6)),
         *(({"success": value}, None) for value in (None, "", float("nan"))),
         ({"reward": 1.0}, True),
         ({"reward": 1.0, "success": False}, False),
@@ -382,3 +385,18 @@ def test_success_as_people_write_it(write, chat_run, fields, success):
     (episode,) = read_episodes(write("log.jsonl", chat_run("a", [], **fields)), warnings.append)
     assert episode.success is success
     assert bool(warnings) == (fields.get("success") == 0.6)
+
+
+@pytest.mark.parametrize("names", [("input", "output"), ("items",), ("traj",), ("conversation",)])
+def test_messages_under_other_names(read, names):
+    call = {"type": "mcp_call", "name": "find", "arguments": "{}", "output": "none"}
+    record = {name: [call | {"id": name}] for name in names} | {"task_id": 7, "reward": "1.0"}
+    (episode,) = read("log.json", record)
+    assert (len(episode.steps), episode.task, episode.success) == (len(names), "7", True)
+
+
+def test_counts_written_as_text_and_roles_in_capitals(read):
+    usage = {"prompt_tokens": "90", "completion_tokens": "10"}
+    turn = calls("a") | {"role": "Assistant", "usage": usage}
+    (episode,) = read("log.json", [turn, answer("a", "ok")])
+    assert [(step.tokens, step.output_tokens) for step in episode.steps] == [(100, 10)]

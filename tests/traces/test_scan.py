@@ -261,3 +261,18 @@ def test_standard_input_and_a_page_without_the_heavy_libraries(write, chat_run, 
     out = subprocess.check_output(command, input=gzip.compress(log)).decode()
     assert "2 of 2" in out
     assert not {"torch", "hydra", "scipy", "matplotlib", "gymnasium"} & set(out.split())
+
+
+def test_saved_milestones_count_anew_in_each_run(write, chat_run, scan, tmp_path):
+    runs = []
+    for task in "vwxyz":
+        for success in (True, False):
+            calls = [("make", "built" if success else "no"), ("pwd", "/"), ("id", "me")]
+            runs.append(chat_run(f"{task}{success}", calls, task=task, success=success))
+    log, saved = write("log.jsonl", *runs), tmp_path / "found.json"
+    discover = ["--segmentation", "discovered", "--save-milestones", str(saved)]
+    assert main(["credit", str(log), *discover]) == 0
+    assert "0 runs reached a milestone" in scan(log).out
+    shown = scan(log, "--all", "--milestones", saved).out
+    assert all(f"{task}True: 3 steps, 1 milestone" in shown for task in "vwxyz"), shown
+    assert "5 runs reached a milestone" in shown

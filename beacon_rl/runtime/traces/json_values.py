@@ -12,11 +12,15 @@ from beacon_rl.errors import InputError
 
 RECORD_LIMIT = 256 * 2**20
 """The most bytes that one line, or one JSON value spread over lines, may have."""
+BRACKET_LIMIT = 8_000_000
+"""The most opening brackets in a record. Once parsed, `{}` takes twenty times its size."""
 
 _BLOCK = 2**16
 _LINES_SKIPPED_UP_TO = 3  # times the limit; a longer line ends the reading of its file
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1e]*+")
 _NEXT_RECORD = re.compile(r"\n(?=\ufeff?[{\[])")
+_NEXT_INDENTED_RECORD = re.compile(r"\n(?=[\ufeff \t]*+[{\[])")
+_OPENINGS = ("{\n", "{\r", "[\n", "[\r")
 _DECODER = json.JSONDecoder(strict=False)
 _NOT_TEXT = {
     (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text; save it as UTF-8",
@@ -28,7 +32,8 @@ _NOT_TEXT = {
 
 
 def too_large(source: str) -> InputError:
-    return InputError(f"{source}: a record is over the limit of {RECORD_LIMIT // 2**20} MB")
+    limit = f"{RECORD_LIMIT // 2**20} MB or {BRACKET_LIMIT:,} objects and lists"
+    return InputError(f"{source}: a record is over the limit of {limit}")
 
 
 class JsonValues:
@@ -49,13 +54,14 @@ class JsonValues:
         self._text, self._at = "", 0  # whole lines that were read, and how far they were used
         self._line = 1  # of `_at`
         self._values = 0
+        self._named_as_lines = ".jsonl" in name.lower() or ".ndjson" in name.lower()
 
     def __iter__(self) -> Iterator[tuple[int, Any]]:
         while self._find_start():
             line = self._line
             try:
                 value = self._decode()
-            except (ValueError, RecursionError) as error:
+            except (ValueError, RecursionError, MemoryError) as error:
                 if isinstance(error, InputError):
                     raise
                 self._skip(error)
@@ -89,6 +95,8 @@ class JsonValues:
                     raise too_large(self._where(self._line)) from None
                 if not unfinished or not self._read_more(min(7 * size, RECORD_LIMIT + 1 - size)):
                     raise
+                if self._text.count("{") + self._text.count("[") > BRACKET_LIMIT:
+                    raise too_large(self._where(self._line)) from None
             else:
                 if not self._text.isascii():
                     self._text[self._at : end].encode()  # fails on a byte that was not UTF-8
@@ -99,7 +107,10 @@ class JsonValues:
         """Report the value that starts here, and go on at the next line that can start one."""
         first, cause, line = self._line, _cause(error), self._line
         last_line = self._text.find("\n", self._at) < 0 and isinstance(error, json.JSONDecodeError)
-        following = _NEXT_RECORD.search(self._text, self._at)
+        # In a document that is spread over lines, an indented line is a part, and no record.
+        spread = not self._named_as_lines or self._text.startswith(_OPENINGS, self._at)
+        next_record = _NEXT_RECORD if spread else _NEXT_INDENTED_RECORD
+        following = next_record.search(self._text, self._at)
         if isinstance(error, json.JSONDecodeError):
             if following and following.start() < error.pos:  # it ran into the next record
                 cause = "not valid JSON (it ends too early)"
@@ -109,10 +120,10 @@ class JsonValues:
             self._advance(max(self._at, len(self._text) - 1))
             if not self._read_more(1):
                 break
-            following = _NEXT_RECORD.search(self._text)
+            following = next_record.search(self._text)
         self._advance(following.start() if following else len(self._text))
         last = self._line - (not following and self._text.endswith("\n"))
-        if last_line and (self._values or ".jsonl" in self._name.lower()):
+        if last_line and (self._values or self._named_as_lines):
             self._warn(f"{self._where(first)}: the last line is cut off, and was left out")
         else:
             lost = f"; lines {first} to {last} were left out" if last > first else ""
@@ -136,13 +147,14 @@ class JsonValues:
     def _read_blocks(self) -> Iterator[str]:
         """Runs of whole lines. A line over the limit comes out empty."""
         parts: list[bytes] = []
-        size = 0
+        size = brackets = 0
         for line, chunk in self._read_chunks():
             head, newline, tail = chunk.partition(b"\n")
             size += len(head)
+            brackets += head.count(b"{") + head.count(b"[")
             if size > RECORD_LIMIT * _LINES_SKIPPED_UP_TO:
                 raise InputError(f"{too_large(self._where(line))}; the rest was not read")
-            if size > RECORD_LIMIT:
+            if size > RECORD_LIMIT or brackets > BRACKET_LIMIT:
                 parts.clear()
                 if newline:
                     self._on_error(too_large(self._where(line)))
@@ -151,8 +163,8 @@ class JsonValues:
             if newline:
                 lines, ending, tail = tail.rpartition(b"\n")
                 yield b"".join([*parts, newline, lines, ending]).decode(errors="surrogateescape")
-                parts, size = [tail], len(tail)
-        if size > RECORD_LIMIT:
+                parts, size, brackets = [tail], len(tail), 0
+        if size > RECORD_LIMIT or brackets > BRACKET_LIMIT:
             self._on_error(too_large(self._where(line)))
         elif size:
             yield b"".join(parts).decode(errors="surrogateescape")
@@ -185,4 +197,6 @@ def _cause(error: Exception) -> str:
         return "not UTF-8 text; save the file as UTF-8"
     if isinstance(error, RecursionError):
         return "the JSON is nested too deeply"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this record"
     return "a number has too many digits" if "digits" in str(error) else str(error)

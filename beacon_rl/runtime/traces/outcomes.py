@@ -1,5 +1,6 @@
 """What a record that holds a whole run says about the run itself."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import zip_longest
@@ -8,8 +9,15 @@ from math import isnan
 from beacon_rl.progress import Episode
 from beacon_rl.runtime.traces.fields import Malformed, Record, first_of
 
-_YES = ("true", "yes", "y", "pass", "passed", "success", "succeeded", "resolved", "correct")
-_NO = ("false", "no", "n", "fail", "failed", "failure", "unresolved", "incorrect")
+_YES = (
+    *("true", "t", "yes", "y", "ok", "pass", "passed", "success", "successful", "succeeded"),
+    *("resolved", "solved", "correct"),
+)
+_NO = (
+    *("false", "f", "no", "n", "fail", "failed", "failure", "unsuccessful", "error", "timeout"),
+    *("unresolved", "unsolved", "incorrect"),
+)
+_NUMBER = re.compile(r"True|False|[-+]?[\d.]+(?:e[-+]?\d+)?")  # perhaps written as text
 _UNKNOWN = ("", "none", "null", "unknown", "n/a")
 
 
@@ -35,7 +43,7 @@ def described_by(run: Record, episode: Episode, on_partial: Callable[[], None]) 
     name = first_of(run, "id", "instance_id", "trajectory_id")
     name = episode.id if name in (None, "") else str(name)
     task = first_of(run, "task", "task_id", "instance_id")
-    reward = run.get("reward") if isinstance(run.get("reward"), int | float) else None
+    reward = run.get("reward") if _NUMBER.fullmatch(str(run.get("reward"))) else None
     steps = episode.steps
     if scores := _scores(run.get("step_scores"))[: len(steps)]:
         pairs = zip_longest(steps, scores)

@@ -45,4 +45,6 @@ def read_usage(usage: object) -> Usage:
 
 def _count(usage: Record, *paths: str) -> int:
     values = (dig(usage, *path.split(".")) for path in paths)
-    return next((int(n) for n in values if isinstance(n, int | float) and 0 < n < 1e15), 0)
+    # Exporters of spans, and spreadsheets, write numbers as text.
+    numbers = (float(n) if isinstance(n, str) and n.isdecimal() else n for n in values)
+    return next((int(n) for n in numbers if isinstance(n, int | float) and 0 < n < 1e15), 0)

@@ -6,7 +6,7 @@ from beacon_rl.runtime.traces.formats.claude_code import ClaudeCode
 from beacon_rl.runtime.traces.formats.codex import CodexExec, CodexRollout
 from beacon_rl.runtime.traces.formats.gemini_cli import GeminiCli
 from beacon_rl.runtime.traces.formats.inspect_ai import Inspect
-from beacon_rl.runtime.traces.formats.messages import MessageLines, MessageRuns
+from beacon_rl.runtime.traces.formats.messages import MessageLines, MessageRuns, OtherMessageRuns
 from beacon_rl.runtime.traces.formats.openhands import OpenHands
 from beacon_rl.runtime.traces.formats.spans import Spans
 from beacon_rl.runtime.traces.formats.swe_agent import MiniSweAgent, SweAgent
@@ -25,6 +25,7 @@ FORMATS: tuple[type[Format], ...] = (
     Spans,
     ClaudeCode,
     MessageLines,
+    OtherMessageRuns,
 )
 FORMAT_NAMES = (
     "OpenAI or Anthropic messages, Claude Code, Codex, Gemini CLI, OpenHands, Inspect AI, "

@@ -25,6 +25,7 @@ from beacon_rl.runtime.traces.usage import read_usage
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_OTHER_NAMES = (("input", "output"), ("items",), ("traj",), ("conversation",))
 _MESSAGE_KEYS = ("content", "data", "parts", "text")
 
 
@@ -59,6 +60,23 @@ class MessageRuns(Format):
         yield episode
 
 
+class OtherMessageRuns(MessageRuns):
+    """A run under another name, such as a Responses request's `input` with its `output`."""
+
+    def claims(self, record: Record) -> bool:
+        return not is_message(record) and bool(_messages_elsewhere(record))
+
+    def add(self, record: Record, source: str) -> Iterable[Episode]:
+        return super().add(record | {"messages": _messages_elsewhere(record) or None}, source)
+
+
+def _messages_elsewhere(record: Record) -> list[object]:
+    for keys in _OTHER_NAMES:
+        if found := [m for key in keys if is_message(dig(record, key, 0)) for m in record[key]]:
+            return found
+    return []
+
+
 class MessageLines(Sessions):
     """One run, with a message in each record."""
 
@@ -74,6 +92,7 @@ class MessageLines(Sessions):
 
 def record_message(recorder: StepRecorder, message: Record) -> None:
     role, kind, content = message.get("role"), message.get("type"), message.get("content")
+    role = role.strip().lower() if isinstance(role, str) else role
     time = as_time(message["timestamp"]) if "timestamp" in message else None
     if message.get("compaction") is True or kind == "compaction":
         recorder.compaction()
