@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -19,8 +20,20 @@ def compose_config(name: str, overrides: Sequence[str], *, with_hydra: bool = Fa
     """Compose `configs/<name>.yaml` with command-line overrides."""
     if not with_hydra and (unused := [o for o in overrides if re.match(r"[+~]*hydra[./]", o)]):
         raise InputError(f"{unused[0]} would have no effect here, where Hydra only composes")
-    with initialize_config_module("beacon_rl.configs", version_base="1.3"), config_errors(name):
+    with config_errors(name), _own_hydra():
         return compose(name, list(overrides), return_hydra_config=with_hydra)
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Search our configs, even inside a Hydra app, whose state is put back afterwards."""
+    state = GlobalHydra.instance()
+    running, state.hydra = state.hydra, None
+    try:
+        with initialize_config_module("beacon_rl.configs", version_base="1.3"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = running
 
 
 @contextmanager
@@ -47,7 +60,7 @@ def _explain(error: Exception, name: str | None) -> str:
     text = str(error).split("Config search path")[0].strip()
     unknown = re.match(r"Could not override '([^']+)'\.\s+To append", text)
     if unknown and name:
-        defaults: Any = OmegaConf.to_container(compose(name))
+        defaults: Any = OmegaConf.to_container(compose_config(name, ()))
         close = difflib.get_close_matches(unknown[1], list(flatten(defaults)), n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"to add it, write +{unknown[1]}=..."
         return f"unknown config key {unknown[1]!r}; {hint}"

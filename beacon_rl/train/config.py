@@ -3,6 +3,8 @@
 import difflib
 import math
 import re
+import time
+import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from typing import Any, TypeVar
@@ -199,9 +201,7 @@ class Config:
     @property
     def arm(self) -> str:
         """The method's name, such as `beacon`, `grpo_milestones` or `beacon_random_cut`."""
-        parts = [self.algo.name, self.reward, self.segmentation.name]
-        parts += ["cut"] * self.train.cut_stalls
-        return "_".join(part for part in parts if part not in ("outcome", "structural"))
+        return _arm(self)
 
     def split(self, name: str) -> EnvConfig:
         """The environment whose `eval_kwargs` give one of `eval.splits`."""
@@ -221,6 +221,18 @@ class Config:
 AnyConfig = TypeVar("AnyConfig", bound=Config)
 
 
+def _arm(config: Config) -> str:
+    parts = [config.algo.name, config.reward, config.segmentation.name]
+    parts += ["cut"] if config.train.cut_stalls else []
+    return "_".join(str(part) for part in parts if part not in ("outcome", "structural"))
+
+
+def new_run_dir(config: Config) -> str:
+    """Hydra's composed values serve as well as a checked config."""
+    name = re.sub(r"[^\w.]", ".", _arm(config))
+    return f"runs/{name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+
+
 def register_schema(name: str, schema: type[Config]) -> None:
     """Offer Hydra the keys and defaults as plain values, so that a user's YAML may add settings.
     `typed_config` does the checking."""
@@ -230,7 +242,7 @@ def register_schema(name: str, schema: type[Config]) -> None:
     for section in OPEN_SECTIONS:
         del defaults[section]["own"]
     defaults["algo"]["milestone_reward"] = None  # shows whether it was given
-    ConfigStore.instance().store(name=name, node=defaults)
+    ConfigStore.instance().store(name=name, node={"defaults": ["/app", "_self_"], **defaults})
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
@@ -243,6 +255,8 @@ def expand_env_id(overrides: Sequence[str]) -> list[str]:
     expanded = []
     for override in overrides:
         by_id = re.fullmatch(r"env=(.+-v\d+)", override)
+        if by_id and not all(re.search(r"-v\d+$", name) for name in by_id[1].split(",")):
+            raise InputError(f"{override} mixes Gymnasium ids with configs; sweep them apart")
         expanded += ["env=gym", f"env.id={by_id[1]}"] if by_id else [override]
     return expanded
 

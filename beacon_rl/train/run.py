@@ -3,7 +3,6 @@
 import shlex
 import sys
 import time
-import uuid
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +14,14 @@ from beacon_envs.success import predicate_path
 from beacon_rl.errors import InputError
 from beacon_rl.files import write_atomically
 from beacon_rl.train.cautions import PATIENCE, run_cautions
-from beacon_rl.train.config import FORMAT, Config
+from beacon_rl.train.config import FORMAT, Config, new_run_dir
 from beacon_rl.train.environments import open_environments
 from beacon_rl.train.evaluation import evaluate
 from beacon_rl.train.run_folder import RunFolder
 from beacon_rl.train.tracking import Track, tracker
 from beacon_rl.train.trainer import Trainer
 
-
-def new_run_dir(config: Config) -> str:
-    return f"runs/{config.arm}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+__all__ = ["new_run_dir", "open_run", "train", "users_modules"]
 
 
 def train(config: Config, *, show: bool = False) -> RunFolder:
