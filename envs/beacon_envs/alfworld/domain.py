@@ -6,24 +6,25 @@ from typing import NamedTuple
 
 from beacon_envs.alfworld.pddl import Tree, Unsupported, parse
 
-# A digest of each action's parameters, precondition and effect, without the types of its tools.
+# A digest of each action's parameters, precondition and effect, as `_essence` leaves them.
 KNOWN_ACTIONS = {
-    "look": "6683ee607d8d",
-    "inventory": "bb6683f823aa",
-    "examinereceptacle": "f8c0f2a2f4df",
-    "examineobject": "4a0db9ec859b",
-    "gotolocation": "e3039981bf4d",
-    "openobject": "36e915c8c14e",
-    "closeobject": "cd42f8de0f71",
-    "pickupobject": "3bb600db61a8",
-    "putobject": "da2b692e1816",
-    "cleanobject": "3bf9093c0a15",
-    "heatobject": "9621f76f4744",
-    "coolobject": "8adb86c7cf70",
-    "toggleobject": "503629b58f85",
-    "sliceobject": "cfbf28a485d2",
-    "help": "19b42d4b2c34",
+    "look": "825fe00e7956",
+    "inventory": "ee0b0a5a01b5",
+    "examinereceptacle": "c9a1a40c6fcb",
+    "examineobject": "158e44832374",
+    "gotolocation": "3c849dbb067b",
+    "openobject": "70a22caa07dd",
+    "closeobject": "f4be8bd3b9f6",
+    "pickupobject": "1506c5dddbc0",
+    "putobject": "f94fc989fd41",
+    "cleanobject": "d0b94d2a43b8",
+    "heatobject": "2ab9cd54229f",
+    "coolobject": "3d82b8a883c3",
+    "toggleobject": "32bcfe528959",
+    "sliceobject": "71443cbd0bdd",
+    "help": "6d2384cfc5fa",
 }
+_TOOL_TESTS = (["receptacletype", "?r"], ["objecttype", "?ko"])
 
 
 class Domain(NamedTuple):
@@ -42,7 +43,7 @@ def read_domain(text: str) -> Domain:
                 domain.arity.update({name: len(_variables(rest)) for name, *rest in predicates})
             case [":action", name, ":parameters", parameters, *_]:
                 tools: list[str] = []
-                if digest(_without_tools(section, tools)) != KNOWN_ACTIONS.get(name):
+                if digest(_essence(section, tools)) != KNOWN_ACTIONS.get(name):
                     raise Unsupported(f"its action {name} has rules other than ALFWorld's")
                 domain.parameters[name] = _variables(parameters)
                 domain.tools[name] = frozenset(tools)
@@ -57,16 +58,19 @@ def digest(tree: Tree) -> str:
     return hashlib.sha256(repr(tree).encode()).hexdigest()[:12]
 
 
-def _without_tools(tree: Tree, tools: list[str]) -> Tree:
-    """Moves the types out of each `(or (receptacletype ?r sinktype) ...)`, into `tools`."""
-    if isinstance(tree, str):
-        return tree
-    if tree[:1] == ["or"] and all(
-        part[:2] in (["receptacletype", "?r"], ["objecttype", "?ko"]) for part in tree[1:]
-    ):
-        tools += [part[2] for part in tree[1:]]
-        return sorted({part[0] for part in tree[1:]})
-    return [_without_tools(part, tools) for part in tree]
+def _essence(tree: Tree, tools: list[str]) -> Tree:
+    """A rule without its cost or the order of its parts, which play cannot show. The types in
+    each `(or (receptacletype ?r sinktype) ...)` are moved into `tools`."""
+    match tree:
+        case ["or", *parts] if all(part[:2] in _TOOL_TESTS for part in parts):
+            tools += [part[2] for part in parts]
+            return sorted({part[0] for part in parts})
+        case ["and" | "or" as joint, *parts]:
+            kept = [_essence(part, tools) for part in parts if part[:1] != ["increase"]]
+            return kept[0] if len(kept) == 1 else [joint, *sorted(kept, key=repr)]
+        case [*parts]:
+            return [_essence(part, tools) for part in parts]
+    return tree
 
 
 def _variables(words: list[str]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """ALFWorld as a Gymnasium environment."""
 
-import zlib
 from typing import Any
 
 import gymnasium as gym
@@ -129,8 +128,8 @@ class ALFWorldEnv(gym.Env[Features, Any]):
         return len(expert.plan(self.game, self._state))
 
     def state_key(self) -> int:
-        """Equal where the feedback and the thing in hand are, for estimators that merge states."""
-        return zlib.crc32((self._text + self._notes.held).encode())
+        """For estimators that merge equal states. Like the features, it is made from text alone."""
+        return self._notes.state_key(self._state.commands)
 
     def task_name(self) -> str:
         return self.game.name

@@ -50,6 +50,7 @@ class Notes:
         self.held = ""
         self._treated: dict[str, str] = {}
         self._left: tuple[str, ...] = ()
+        self._lit = False
         self._contents: dict[str, tuple[str, ...]] = {}  # of the receptacles that were seen into
         self._marks: dict[str, str] = {}  # commands, with what is remembered of them after a "|"
         self._choose_rows()
@@ -80,11 +81,18 @@ class Notes:
         elif verb in _TREATMENTS:
             self._treated[things[0]] = verb
             self._choose_rows()
+        elif verb == "use":
+            self._lit = True
 
     def features(self, commands: tuple[str, ...], slots: int) -> NDArray[np.int16]:
         """One row a command, then rows of zeros."""
         rows = b"".join(map(self._rows.__getitem__, map(self._marks.get, commands, commands)))
         return np.ndarray((slots, WIDTH), np.int16, bytearray(rows.ljust(2 * WIDTH * slots, b"\0")))
+
+    def state_key(self, commands: tuple[str, ...]) -> int:
+        """The commands show the place and what is in reach. The notes add what has been done."""
+        done = self.held, self._treated.get(self.held), self._left, self._lit
+        return zlib.crc32(repr(done).encode(), _checksum(commands))
 
     def sentences(self) -> list[str]:
         """The same memory, for a player that reads."""
@@ -190,6 +198,11 @@ def _journeys_to_here(commands: tuple[str, ...]) -> list[str]:
     """Several receptacles may share a spot. They are those that can be examined."""
     nearby = commands[bisect(commands, "examine ") : bisect(commands, "examine!")]
     return [command.replace("examine", "go to") for command in nearby]
+
+
+@lru_cache(maxsize=4096)
+def _checksum(commands: tuple[str, ...]) -> int:
+    return zlib.crc32("\n".join(commands).encode())
 
 
 @lru_cache(maxsize=4096)
