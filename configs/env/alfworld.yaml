@@ -15,7 +15,11 @@ warm_start:
   noise: 0.1
 train:
   iterations: 40
+  lr_decay: true # steadies the final policy
   tuned_lr: {default: 0.02}
 eval:
-  episodes: 140
+  episodes: null # each game once
   every: 0
+  splits:
+    valid_seen: {split: valid_seen}
+    valid_unseen: {split: valid_unseen}
