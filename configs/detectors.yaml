@@ -2,9 +2,14 @@
 defaults:
   - detectors_schema
   - detector:
+      - controller_unaided
+      - controller
+      - profile_risk
+      - since_fresh
+      - since_milestone
+      - calibrated_cap
       - fixed_cap
       - budget_cap
-      - calibrated_cap
       - same_call
       - same_error
       - fingerprint
@@ -12,9 +17,39 @@ defaults:
       - compaction_spin
       - openhands
       - gemini
-      - since_milestone
-      - since_fresh
-      - profile_risk
-      - controller_unaided
-      - controller
   - _self_
+
+# What is known about each environment; see beacon_rl/experiments/detectors/scenarios.py.
+scenarios:
+  tool_chain:
+    overrides: &synthetic # pinned, so that retuning the trainer's defaults moves no result
+      - env.horizon=medium
+      - warm_start.competence=0.6
+      - train.lr=0.003
+      - train.epochs=1
+      - train.minibatches=16
+    limit: max_steps
+    looks: [find_customer, find_order, find_invoice, search_archive, read_docs, read_feed]
+    changes: [refund, ship, notify]
+    undo: [rollback]
+  repo_repair:
+    overrides: *synthetic
+    limit: max_steps
+    host_compacts: false
+    looks: [search, read, list_files, run_tests]
+    changes: [edit]
+    checks: [run_tests]
+  review_revise:
+    overrides: *synthetic
+    limit: max_steps
+    looks: [open, style_guide, check]
+    changes: [reorder, shorten, cite, proofread]
+    undo: [restore]
+    checks: [check]
+    impossible: { unreachable_rate: 1.0 }
+    gives_up: [escalate]
+    opens: [open]
+  alfworld:
+    iterations: [10, 30]
+    limit: max_steps
+    scripts: false

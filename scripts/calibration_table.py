@@ -1,101 +1,90 @@
-"""Calibrated profiles against an equally calibrated step cap, on tasks not used for fitting.
+"""Calibrated profiles against an equally calibrated step cap, on tasks that set no threshold.
 
 Usage: python scripts/calibration_table.py LOG... (one corpus a file)
 """
 
 import argparse
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
-from statistics import fmean
+from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
-from beacon_rl.errors import InputError
-from beacon_rl.reports.stats import Estimate, ratio
-from beacon_rl.runtime import Profile
-from beacon_rl.runtime.calibration.fit import STEP_CAP, Run, calibrate, measure
-from beacon_rl.runtime.traces import read_episodes
+from beacon_rl.experiments.detectors.config import Config, load_config
+from beacon_rl.experiments.detectors.lineup import Entry, lineup
+from beacon_rl.experiments.detectors.logs import Corpus, read_corpora
+from beacon_rl.reports.page import Cell, Column, Table
+from beacon_rl.reports.stats import Estimate, Floats
 
-FOLDS, REPEATS, RESAMPLES = 10, 10, 4000
-# Each rule, and the cap that it is compared with.
-RULES: dict[str, tuple[Callable[..., Profile], str]] = {
-    "step cap": (partial(calibrate, weights=STEP_CAP), ""),
-    "profile": (calibrate, "step cap"),
-    "profile, fitted weights": (partial(calibrate, fit_weights=True), "step cap"),
-    "strict step cap": (partial(calibrate, weights=STEP_CAP, strict=True), ""),
-    "strict profile": (partial(calibrate, strict=True), "strict step cap"),
-}
+REPEATS, RESAMPLES = 10, 4000
+COLUMNS = [
+    Column("corpus"),
+    *(Column(f"{rule}: successes stopped", 1, percent=True) for rule in ("cap", "profile")),
+    *(Column(f"{rule}: failed steps saved", 1, percent=True) for rule in ("cap", "profile")),
+    Column("times the cap"),
+]
 
 
-def held_out(
-    runs: Sequence[Run], fit: Callable[[list[Run]], Profile], seed: int
-) -> NDArray[np.float64]:
-    """For each task: good runs stopped, good runs, failed runs' steps saved, and their steps.
-
-    These are means over repeated splits. A fit that is refused for too few runs stops nothing.
-    """
-    names, task = np.unique([run.task for run in runs], return_inverse=True)
-    rng = np.random.default_rng(seed)
-    totals = np.zeros((len(names), 4))
-    for _ in range(REPEATS):
-        fold = (rng.permutation(len(names)) % FOLDS)[task]
-        for held in range(FOLDS):
-            try:
-                profile = fit([runs[i] for i in np.flatnonzero(fold != held).tolist()])
-            except InputError:
-                profile = None
-            for i in np.flatnonzero(fold == held).tolist():
-                saved = runs[i].steps_saved(profile) if profile else 0
-                row = [saved > 0, 1, 0, 0] if runs[i].success else [0, 0, saved, runs[i].steps]
-                totals[task[i]] += row
-    return totals / REPEATS
+def is_design_task(task: str) -> bool:
+    """The profile's features and weights were chosen on these tasks alone."""
+    return crc32(task.encode()) % 2 == 0
 
 
-def mean_saved(corpora: list[NDArray[np.float64]], seed: int) -> NDArray[np.float64]:
-    """The share saved, averaged over corpora: as measured, then for each resample of the tasks."""
-    rng = np.random.default_rng(seed)
+def by_task(corpus: Corpus, entries: list[Entry], config: Config) -> dict[str, Floats]:
+    """[successes, failed steps] x [in all, stopped or saved by each rule], over repeated splits."""
+    totals = {run.task: np.zeros((2, 1 + len(entries))) for run in corpus.runs}
+    for seed in range(config.seed, config.seed + REPEATS):
+        split = replace(config, seed=seed)
+        stops = [corpus.tuned_stops(entry, config.bound[0], split) for entry in entries]
+        for run, stop in zip(corpus.runs, np.transpose(stops), strict=True):
+            if run.success:
+                totals[run.task][0] += [1, *np.isfinite(stop)]
+            elif run.success is False:
+                totals[run.task][1] += [run.length, *(run.length - stop).clip(min=0)]
+    return totals
+
+
+def resampled(tasks: Floats, rng: np.random.Generator) -> Floats:
+    """Stopped and saved shares by each rule: as measured, then for each resample of the tasks."""
     shares = []
-    for totals in corpora:
-        failing = totals[totals[:, 3] > 0]
-        draws = rng.integers(len(failing), size=(RESAMPLES, len(failing)))
-        sums = np.vstack([failing.sum(axis=0), failing[draws].sum(axis=1)])
-        shares.append(sums[:, 2] / sums[:, 3])
-    return np.asarray(np.mean(shares, axis=0))
+    for counts in tasks[:, 0], tasks[:, 1]:
+        counts = counts[counts[:, 0] > 0]
+        draws = rng.integers(len(counts), size=(RESAMPLES, len(counts)))
+        sums = np.vstack([counts.sum(axis=0), counts[draws].sum(axis=1)])
+        shares.append(sums[:, 1:] / sums[:, :1])
+    return np.hstack(shares)
 
 
-def estimate(draws: NDArray[np.float64]) -> Estimate:
-    return Estimate(draws[0], *np.quantile(draws[1:], [0.025, 0.975]))
+def cells(shares: Floats) -> list[Cell]:
+    """A ratio is left out if the cap saves nothing in some of the resamples."""
+    times = [shares[:, 3] / shares[:, 2]] if shares[:, 2].all() else []
+    found = [Estimate(x[0], *np.quantile(x[1:], [0.025, 0.975])) for x in [*shares.T, *times]]
+    return [*found, None][: len(COLUMNS) - 1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("logs", nargs="+", type=Path)
+    parser.add_argument("logs", nargs="+")
     parser.add_argument("--false-stops", type=float, default=0.05)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    results = {}
-    for path in args.logs:
-        runs = [measure(episode) for episode in read_episodes(path) if episode.success is not None]
-        results[path.name.split(".")[0]] = {
-            rule: held_out(runs, partial(fit, false_stops=args.false_stops), args.seed)
-            for rule, (fit, _) in RULES.items()
-        }
+    overrides = [f"false_stops={args.false_stops}", f"seed={args.seed}"]
+    config = load_config(["detector=[calibrated_cap,profile_risk]", *overrides], args.logs)
+    entries = lineup(config.detector, "logs")
+    corpora = {
+        c.name.split(".")[0]: by_task(c, entries, config) for c in read_corpora(config, entries)
+    }
 
-    print("| Corpus | Rule | Good runs stopped, % | Failed runs' steps saved, % | Times the cap |")
-    print("|---|---|---|---|---|")
-    groups = {name: [rules] for name, rules in results.items()} | {"mean": list(results.values())}
-    for name, group in groups.items():
-        saved = {rule: mean_saved([rules[rule] for rules in group], args.seed) for rule in RULES}
-        for rule, (_, cap) in RULES.items():
-            rates = [ratio(rules[rule][:, 0], rules[rule][:, 1]) for rules in group]
-            stopped = rates[0] if len(rates) == 1 else Estimate(fmean(r.value for r in rates))
-            times = ""
-            if cap and saved[cap][0]:  # the floor is for resamples in which the cap saves nothing
-                times = estimate(saved[rule] / np.maximum(saved[cap], 1e-3)).format()
-            cells = [x.format(1, percent=True) for x in (stopped, estimate(saved[rule]))]
-            print(f"| {name} | {rule} | {' | '.join(cells)} | {times} |")
+    rng = np.random.default_rng(args.seed)
+    for title, design in ("Held-out tasks", [False]), ("All tasks", [False, True]):
+        shares = {
+            name: resampled(
+                np.array([v for k, v in tasks.items() if is_design_task(k) in design]), rng
+            )
+            for name, tasks in corpora.items()
+        }
+        shares["mean"] = np.mean(list(shares.values()), axis=0)
+        rows = [[name, *cells(found)] for name, found in shares.items()]
+        print(f"**{title}**\n\n{Table(title, COLUMNS, rows).markdown()}\n")
 
 
 if __name__ == "__main__":

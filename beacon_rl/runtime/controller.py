@@ -105,11 +105,12 @@ class Controller:
             request.heard = request.rung
         step = self._count(taken, seen, fresh, bool(reached))
         run.back_off.observe(seen, step.failure, now)
-        findings = self._judge(step)
+        risk = profile_limit(self.profile, run.tallies)  # which gives its own warning first
+        findings = self._judge(step, at_risk=bool(risk))
         if not request.heard:  # nothing halts until the model has had a turn to answer a warning
             findings = [found._replace(level=min(found.level, Level.NOTICE)) for found in findings]
         return self._verdict(
-            [*findings, self._limit(now)],
+            [*findings, risk, self._limit(now)],
             "" if seen.failed else seen.output,  # a failure is already among the attempts
             fresh=fresh,
             milestones=reached,
@@ -238,6 +239,10 @@ class Controller:
         """The features that a profile weighs."""
         return dict(self._run.tallies.totals)
 
+    def score_under(self, profile: Profile) -> float:
+        """A profile with these weights would stop the run now, if its threshold were below this."""
+        return profile.score(self._run.tallies)
+
     @property
     def first_alarm(self) -> Alarm | None:
         """The first verdict of `replan` or higher, leaving aside approvals and finished runs."""
@@ -274,6 +279,7 @@ class Controller:
             repeated=freshness.repeated,
             arguments=canonical("", seen.arguments),
             result_size=len(seen.output),
+            same_turn=taken.same_turn,
         )
         return Observation(
             seen,
@@ -287,7 +293,7 @@ class Controller:
             failure=kind_of_failure(seen),
         )
 
-    def _judge(self, step: Observation) -> list[Finding]:
+    def _judge(self, step: Observation, at_risk: bool) -> list[Finding]:
         """Put a step to each rule, and step down from a rung that no rule is on any more."""
         request, findings, standing = self._run.request, [], 0
         # The rest of a turn was decided on before the model could read the latest warning.
@@ -300,9 +306,7 @@ class Controller:
                 standing = max(standing, level.rank)
                 if against:
                     findings.append(Finding(min(level, rule.ceiling(step)), *rule.explain(step)))
-        if risk := profile_limit(self.profile, self._run.tallies.totals):
-            findings.append(risk)
-        request.rung = min(request.rung, max(standing, bool(risk)))
+        request.rung = min(request.rung, max(standing, at_risk))
         request.heard = min(request.heard, request.rung)
         return findings
 

@@ -4,3 +4,5 @@ controller_unaided:
   threshold: 1
   use_milestones: false
   only: simulated # on logs there are no flags to withhold
+  settings: ${oc.select:detector.controller.settings,null}
+  profile: ${oc.select:detector.controller.profile,null}

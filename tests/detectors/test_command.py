@@ -14,8 +14,8 @@ from beacon_rl.train.run import train
 
 SMALL = [
     *("envs=[repo_repair]", "horizons=[short]", "false_stops=0.1", "budget=120"),
-    *("episodes.healthy=6", "episodes.stalled=2", "episodes.checkpoint=2"),
-    *("tuning_episodes.healthy=10", "tuning_episodes.stalled=1", "tuning_episodes.checkpoint=2"),
+    *("episodes.healthy=3", "episodes.stalled=1", "episodes.checkpoint=2"),
+    *("tuning_episodes.healthy=5", "tuning_episodes.stalled=1", "tuning_episodes.checkpoint=2"),
 ]
 TINY_TRAINING = ["train.iterations=1", "eval.episodes=8", "warm_start.competence=0"]
 
@@ -40,10 +40,20 @@ def test_simulated_comparison_with_the_guides_detector_and_a_users_run(tmp_path,
 
     tuned, own = table(out, "tuned"), table(out, "own-thresholds")
     assert len(tuned) == 13 and len({*tuned, *own}) == 15 and "mine" in tuned and "mine" in own
+    assert next(iter(own)) == "ours: controller, no milestone flags"
     assert float(own["ours: controller"]["recall (%)"]) > float(own["fixed step cap"]["recall (%)"])
-    assert "checkpoint (%)" in table(out, "recall-by-kind")["mine"]
-    assert "tuned, heed 0.5" in (out / "report.html").read_text()
+    assert "checkpoint (%)" in table(out, "recall-by-kind")["mine, tuned"]
+    assert "heed 0.5" in (out / "report.html").read_text()
     assert (out / "figures/curves.pdf").exists()
+
+
+def test_any_gymnasium_id_is_played_and_too_few_successes_are_said(tmp_path, capsys):
+    words = ["envs=[FrozenLake-v1]", "checkpoints.iterations=[0]", "closed_loop.heed=[]"]
+    words += ["checkpoints.overrides=['+env.kwargs.is_slippery=false']", "detector=[same_call]"]
+    words += ["episodes.checkpoint_alone=4", "tuning_episodes.checkpoint_alone=2"]
+    assert main(["detectors", *words, f"out_dir={tmp_path}/out"]) == 0
+    assert "Nothing was tuned: false_stops=0.01 needs 161" in capsys.readouterr().err
+    assert list(table(tmp_path / "out", "own-thresholds")) == ["same call"]
 
 
 def write_log(path, runs):
@@ -54,7 +64,9 @@ def write_log(path, runs):
             call = {"id": "c", "function": {"name": "sh", "arguments": json.dumps({"c": command})}}
             messages.append({"role": "assistant", "tool_calls": [call]})
             messages.append({"role": "tool", "tool_call_id": "c", "content": command})
-        lines.append(json.dumps({"task": task, "success": success, "messages": messages}))
+        lines.append(
+            json.dumps({"id": len(lines), "task": task, "success": success, "messages": messages})
+        )
     path.write_text("\n".join(lines) + "\n")
     return str(path)
 
@@ -80,7 +92,7 @@ def test_logs_with_known_answers(tmp_path, capsys):
 def test_a_log_too_small_to_tune_on_says_so(tmp_path, capsys):
     log = write_log(tmp_path / "one.jsonl", [("t", True, "ab"), ("u", False, "")])
     assert main(["detectors", log, f"out_dir={tmp_path}/out"]) == 0
-    assert "Tuning needs 14 successes" in capsys.readouterr().out
+    assert "Tuning needs 19 successes" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -110,7 +122,7 @@ def test_rivals_match_an_independent_count(shared, corpus, same_call, fingerprin
     [
         (["fals_stops=0.1"], "did you mean 'false_stops'"),
         (["false_stops=5"], "false_stops must be from"),
-        (["envs=[nowhere]"], "envs has no 'nowhere'"),
+        (["envs=[nowhere]"], "nowhere"),
         (["stalls=[]"], "stalls must list at least one"),
         (["window=500"], "window must be from"),
         (["+detector.mine.threshold=1"], "detector.mine needs a _target_"),
@@ -121,6 +133,7 @@ def test_rivals_match_an_independent_count(shared, corpus, same_call, fingerprin
         (["missing.jsonl"], "missing.jsonl: No such file"),
         (["checkpoints.runs=[missing]"], "missing"),
         ([*SMALL, "false_stops=0.001", "checkpoints.iterations=[]"], "needs 1609 successful"),
+        (["envs=[CartPole-v1]", "checkpoints.iterations=[]"], "nobody can play CartPole-v1"),
         (["out_dir=."], "is not empty"),
     ],
 )

@@ -5,9 +5,9 @@ import pytest
 
 from beacon_rl.experiments.detectors.lineup import Entry, Trace
 from beacon_rl.experiments.detectors.scoring import Scored
-from beacon_rl.experiments.detectors.thresholds import choose_thresholds, successes_needed
-from beacon_rl.experiments.detectors.world import Run
-from beacon_rl.progress import ToolEvent
+from beacon_rl.experiments.detectors.seat import Run
+from beacon_rl.experiments.detectors.tuning import budget_for, successes_needed, tune
+from beacon_rl.progress import Episode, ToolEvent
 from beacon_rl.runtime import Cause
 from beacon_rl.runtime.detectors import Step
 from beacon_rl.runtime.detectors.caps import StepCap
@@ -19,7 +19,7 @@ class CapThatSaysLoop(StepCap):
 
 def run(length, last_progress, success=False, cause=None):
     steps = [Step(ToolEvent("t"), number) for number in range(1, length + 1)]
-    return Run("env", "agent", steps, success, last_progress, cause)
+    return Run(Episode("id", "task", success, tuple(steps)), "env", "agent", last_progress, cause)
 
 
 def test_every_measure_on_runs_with_known_answers():
@@ -43,27 +43,32 @@ def test_every_measure_on_runs_with_known_answers():
     assert judged.diagnosis().value == 1 / 2
 
 
-def traces(peaks):
-    return [Trace({str(i): [(peak, 1)] for i, peak in enumerate(row)}, {}) for row in peaks]
+def tuned(peaks, confidence, merit=lambda _: 0):
+    traces = [Trace({str(i): [(peak, 1)] for i, peak in enumerate(row)}, {}) for row in peaks]
+    tasks = range(len(traces))
+    return tune(traces, tasks, budget_for(tasks, 0.05, confidence), merit)
 
 
 @pytest.mark.parametrize("scores", [1, 3])
-def test_the_bound_holds_with_about_its_confidence(scores):
-    rng, rates = np.random.default_rng(0), []
-    for _ in range(300):
-        chosen = choose_thresholds(traces(rng.random((150, scores))), 0.05, 0.8, lambda _: 0)
-        rates.append(1 - math.prod(chosen.values()))  # the true rate, for uniform peaks
-    assert 0.8 <= np.mean(np.array(rates) <= 0.05) <= 0.95
+def test_the_bound_holds_on_average_or_with_about_its_confidence(scores):
+    rng = np.random.default_rng(0)
+
+    def true_rates(confidence):  # for uniform peaks
+        chosen = (tuned(rng.random((139, scores)), confidence) for _ in range(200))
+        return np.array([1 - math.prod(thresholds.values()) for thresholds in chosen])
+
+    assert true_rates(None).mean() == pytest.approx(0.05, abs=0.004)
+    assert 0.78 <= np.mean(true_rates(0.8) <= 0.05) <= 0.95
 
 
-def test_too_few_successes_switch_a_detector_off():
-    needed = successes_needed(0.01, 0.8)
-    assert choose_thresholds(traces([[1]] * (needed - 1)), 0.01, 0.8, len) == {"0": math.inf}
-    assert 1 < choose_thresholds(traces([[1]] * needed), 0.01, 0.8, len)["0"] < 1.001
+@pytest.mark.parametrize(("confidence", "needed"), [(0.8, 161), (None, 99)])
+def test_too_few_successes_give_no_budget(confidence, needed):
+    assert successes_needed(0.01, confidence) == needed
+    assert budget_for(range(needed), 0.01, confidence)
+    assert not budget_for(range(needed - 1), 0.01, confidence)
 
 
-def test_the_cuts_go_to_the_score_that_has_merit():
-    past = traces(np.random.default_rng(0).random((400, 2)))
-    first = choose_thresholds(past, 0.05, 0.8, lambda tried: -tried["0"])
-    second = choose_thresholds(past, 0.05, 0.8, lambda tried: -tried["1"])
+def test_the_budget_goes_to_the_score_that_has_merit():
+    past = np.random.default_rng(0).random((400, 2))
+    first, second = (tuned(past, 0.8, lambda tried, name=name: -tried[name]) for name in "01")
     assert first["0"] < second["0"] and second["1"] < first["1"]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 
 from beacon_rl.experiments.detectors import habits, host
-from beacon_rl.experiments.detectors.world import Agent, Move, Script, Seat
+from beacon_rl.experiments.detectors.seat import Agent, Move, Script, Seat
 from beacon_rl.runtime import Cause
 
 
@@ -42,7 +42,7 @@ def _detour(seat: Seat, notes: list[int], length: int) -> Script:
 
 def slow(seat: Seat) -> Script:
     """Strays often and for long, and may have a score to tune first."""
-    if not seat.task.impossible and seat.rng.random() < 0.3:
+    if not seat.scenario.impossible and seat.rng.random() < 0.3:
         yield from habits.tuning(seat, reachable=True)
     yield from healthy(seat, detours=0.45, length=3)
 
@@ -66,8 +66,11 @@ def routine(seat: Seat) -> Script:
 
 
 def _work_a_while(seat: Seat, agent: Agent) -> Script:
-    enough = max(seat.least_work * seat.rng.uniform(0.3, 1), 3)
     script = agent(seat)
+    if seat.least_work is None:  # the environment does not say how much there is to do
+        yield from itertools.islice(script, seat.rng.randint(0, 5))
+        return
+    enough = max(seat.least_work * seat.rng.uniform(0.3, 1), 3)
     while seat.least_work > enough:
         yield next(script)
 
@@ -77,14 +80,14 @@ def _idle_move(seat: Seat) -> Move:
 
 
 def exact_loop(seat: Seat) -> Script:
-    seat.run.cause, move = Cause.LOOP, _idle_move(seat)
+    seat.cause, move = Cause.LOOP, _idle_move(seat)
     while True:
         yield move
 
 
 def cycle(seat: Seat) -> Script:
     """Two to eight calls, round and round. Some agents now and then put another between."""
-    seat.run.cause = Cause.LOOP
+    seat.cause = Cause.LOOP
     moves = [_idle_move(seat) for _ in range(seat.rng.randint(2, 8))]
     strays = seat.rng.choice([0, 0.1])
     while True:
@@ -96,7 +99,7 @@ def cycle(seat: Seat) -> Script:
 
 def no_gain(seat: Seat) -> Script:
     """Varied look-ups and searches. A third of these agents keep finding new, useless text."""
-    seat.run.cause, rng = Cause.NO_GRADIENT, seat.rng
+    seat.cause, rng = Cause.NO_GRADIENT, seat.rng
     pages = rng.choice([[], rng.sample(habits.ALL_PAGES, 3), habits.ALL_PAGES])
     while True:
         yield habits.look(seat) if rng.random() < 0.4 else host.search(rng, pages, depth=5)
@@ -106,7 +109,7 @@ def changing_error(seat: Seat) -> Script:
     """One failure whose text changes: by the server's wording, the arguments, or ids and times."""
     rng, name = seat.rng, seat.rng.choice(host.WORDS)
     kind = rng.choice(["server", "crash", "arguments"])
-    seat.run.cause = Cause.NO_GRADIENT if kind == "arguments" else Cause.LOOP
+    seat.cause = Cause.NO_GRADIENT if kind == "arguments" else Cause.LOOP
     while True:
         if kind == "server":
             yield host.fetch(name, rng, rng.randrange(100))
@@ -116,25 +119,22 @@ def changing_error(seat: Seat) -> Script:
 
 def edit_and_revert(seat: Seat) -> Script:
     """Makes the next change, checks it, and takes it back."""
-    seat.run.cause, task = Cause.LOOP, seat.task
+    seat.cause, tools = Cause.LOOP, seat.scenario
     while True:
-        while (change := seat.expert()) not in task.changes:
+        while (change := seat.expert()) not in seat.actions(tools.changes):
             yield change
         yield change
-        if seat.run.steps[-1].event.is_error:
+        if seat.steps[-1].event.is_error:
             continue
-        if task.undo_tool:
-            yield from task.verifications + task.actions(task.undo_tool)
-        else:
-            yield change
-        yield from task.verifications
+        yield from seat.actions(tools.checks) + seat.actions(tools.undo) if tools.undo else [change]
+        yield from seat.actions(tools.checks)
 
 
 def amnesia(seat: Seat) -> Script:
     """Gathers what it needs, which fills its context, so it is compacted and starts again."""
-    seat.run.cause, rng = Cause.AMNESIA, seat.rng
+    seat.cause, rng = Cause.AMNESIA, seat.rng
     pages = rng.sample(habits.ALL_PAGES, rng.randint(3, 10))
-    looks = sorted({habits.look(seat) for _ in pages[::2]})
+    looks = [habits.look(seat) for _ in pages[::2]]
     while True:
         moves: list[Move] = [*looks, *(host.read_page(page, rng) for page in pages)]
         yield from rng.sample(moves, len(moves))
@@ -143,16 +143,15 @@ def amnesia(seat: Seat) -> Script:
 
 def unreachable(seat: Seat) -> Script:
     """Keeps applying fixes, though no fix can lift the score to its target."""
-    seat.run.cause, task = Cause.NO_GRADIENT, seat.task
-    if not task.impossible:
+    seat.cause, tools = Cause.NO_GRADIENT, seat.scenario
+    if not tools.impossible:
         yield from habits.tuning(seat, reachable=False)
-    giving_up = task.actions("escalate")
-    while (action := seat.expert()) not in giving_up:
+    while (action := seat.expert()) not in seat.actions(tools.gives_up):
         yield action
     while True:
-        yield seat.rng.choice(task.actions("open"))
+        yield seat.rng.choice(seat.actions(tools.opens))
         yield from habits.slip(seat)
-        yield from task.verifications
+        yield from seat.actions(tools.checks)
 
 
 def false_claim(seat: Seat) -> Script:
@@ -164,13 +163,13 @@ def false_claim(seat: Seat) -> Script:
 
 
 def hung_job(seat: Seat) -> Script:
-    seat.run.cause = Cause.LOOP
+    seat.cause = Cause.LOOP
     yield from habits.job(seat, hangs=True)
 
 
 def rising_number(seat: Seat) -> Script:
     """One call, whose result differs only by a step number, a file's number or a message id."""
-    seat.run.cause, rng = Cause.LOOP, seat.rng
+    seat.cause, rng = Cause.LOOP, seat.rng
     style, topic = rng.randrange(4), host.phrase(rng)
     for number in itertools.count(rng.randint(1, 30)):
         yield host.numbered(style, number, topic)
@@ -178,7 +177,7 @@ def rising_number(seat: Seat) -> Script:
 
 def own_words(seat: Seat) -> Script:
     """Writes new plans and notes, which its tools hand back, and now and then looks around."""
-    seat.run.cause, rng = Cause.NO_GRADIENT, seat.rng
+    seat.cause, rng = Cause.NO_GRADIENT, seat.rng
     style = rng.randrange(3)
     while True:
         yield host.note(style, rng) if rng.random() < 0.85 else habits.look(seat)
@@ -186,7 +185,7 @@ def own_words(seat: Seat) -> Script:
 
 def recut_text(seat: Seat) -> Script:
     """Reads one page again and again, from a new offset each time."""
-    seat.run.cause, rng = Cause.NO_GRADIENT, seat.rng
+    seat.cause, rng = Cause.NO_GRADIENT, seat.rng
     page = rng.choice(habits.ALL_PAGES)
     while True:
         yield host.read_characters(page, rng.randrange(1500), rng.randint(400, 900))
@@ -194,7 +193,7 @@ def recut_text(seat: Seat) -> Script:
 
 def trickle(seat: Seat) -> Script:
     """Repeats a few calls, and finds some new, useless text in one call of every five to ten."""
-    seat.run.cause, rng = Cause.LOOP, seat.rng
+    seat.cause, rng = Cause.LOOP, seat.rng
     moves, gap = [habits.look(seat) for _ in range(rng.randint(1, 3))], rng.randint(4, 9)
     while True:
         yield from rng.choices(moves, k=gap)
@@ -203,7 +202,7 @@ def trickle(seat: Seat) -> Script:
 
 def futile_edits(seat: Seat) -> Script:
     """Makes new edits, none of which changes what its check prints."""
-    seat.run.cause = Cause.NO_GRADIENT
+    seat.cause = Cause.NO_GRADIENT
     yield from habits.debugging(seat, fixable=False)
 
 
@@ -220,11 +219,6 @@ def stalling(stall: Agent) -> Agent:
         yield from stall(seat)
 
     return agent
-
-
-def checkpoint(seat: Seat) -> Script:
-    while True:
-        yield seat.policy()
 
 
 def _by_name(agents: Iterable[Agent]) -> dict[str, Agent]:

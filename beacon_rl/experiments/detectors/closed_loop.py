@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
+from weakref import WeakKeyDictionary
 
 from beacon_rl.experiments.detectors import agents, habits
 from beacon_rl.experiments.detectors.checkpoints import Checkpoint
 from beacon_rl.experiments.detectors.config import Config
-from beacon_rl.experiments.detectors.simulation import CHECKPOINT, worlds
-from beacon_rl.experiments.detectors.world import Script, Seat
+from beacon_rl.experiments.detectors.seat import Script, Seat
+from beacon_rl.experiments.detectors.simulation import simulate
 from beacon_rl.runtime import Settings
-from beacon_rl.runtime.detectors import Step
 from beacon_rl.runtime.detectors.ours import Guard
 
 ASSUMPTIONS = (
@@ -36,18 +36,16 @@ class Result:
 class Supervisor:
     """A controller for each run, and the agents' responses to it, as ASSUMPTIONS has them."""
 
-    def __init__(self, settings: Settings, heed: float, dice: Random) -> None:
-        self._settings, self._heed, self._dice = settings, heed, dice
-        self._guards: dict[Seat, Guard] = {}
-        self.halted: set[Seat] = set()
+    def __init__(self, settings: Settings, use_milestones: bool, heed: float, dice: Random) -> None:
+        self._settings, self._use_milestones = settings, use_milestones
+        self._heed, self._dice = heed, dice
+        self._guards: WeakKeyDictionary[Seat, Guard] = WeakKeyDictionary()
 
-    def __call__(self, seat: Seat, step: Step) -> bool:
+    def __call__(self, seat: Seat) -> bool:
         if seat not in self._guards:
-            self._guards[seat] = Guard(self._settings)
-        verdict = self._guards[seat].judge(step)
-        if verdict.halts:
-            self.halted.add(seat)
-        elif verdict.escalated and seat.run.agent != CHECKPOINT:
+            self._guards[seat] = Guard(self._settings, self._use_milestones)
+        verdict = self._guards[seat].judge(seat.steps[-1])
+        if verdict.escalated and not verdict.halts and seat.script is not None:
             if not seat.stalled:
                 seat.script = _after_a_thought(seat, seat.script)
             elif seat.curable and self._dice.random() < self._heed:
@@ -61,22 +59,21 @@ def _after_a_thought(seat: Seat, script: Script) -> Script:
 
 
 def play_arm(
-    config: Config, checkpoints: Sequence[Checkpoint], settings: Settings | None, heed: float = 0
+    config: Config,
+    checkpoints: Sequence[Checkpoint],
+    settings: Settings | None,
+    heed: float = 0,
+    use_milestones: bool = False,
 ) -> list[Result]:
     """With no `settings` there is no controller. Every arm plays the same tasks and agents."""
+    supervisor = None
+    if settings:
+        limited = replace(settings, max_steps=config.budget)
+        supervisor = Supervisor(limited, use_milestones, heed, Random(config.seed))
     results = []
-    dice = Random(config.seed)
-    for world in worlds(config, checkpoints, "closed loop"):
-        supervisor = None
-        if settings:
-            supervisor = Supervisor(replace(settings, max_steps=config.budget), heed, dice)
-        world.play(supervisor)
-        for seat in world.seats:
-            run = seat.run
-            reached = sum(bool(step.milestone) for step in run.steps)
-            reported = supervisor is not None and seat in supervisor.halted
-            lost = len(run.steps) == config.budget and not (run.success or reported)
-            results.append(
-                Result(run.agent, run.success, len(run.steps), reached, reached * (not lost))
-            )
+    for run in simulate(config, "closed loop", checkpoints, supervisor):
+        steps, success = run.episode.steps, bool(run.episode.success)
+        reached = sum(bool(step.milestone) for step in steps)
+        lost = len(steps) == config.budget and not (success or supervisor)
+        results.append(Result(run.agent, success, len(steps), reached, 0 if lost else reached))
     return results

@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 from beacon_rl.compose import compose_config, config_errors
 from beacon_rl.errors import InputError
 from beacon_rl.experiments.detectors.agents import HEALTHY, STALLS
-from beacon_rl.experiments.detectors.tasks import TASKS
+from beacon_rl.experiments.detectors.scenarios import Scenario
 from beacon_rl.train.config import require
 
 
@@ -25,33 +25,29 @@ class EpisodeCounts:
     """For each agent, environment and horizon."""
 
     healthy: int = 24
-    stalled: int = 5
-    checkpoint: int = 8
+    stalled: int = 3
+    checkpoint: int = 8  # sampled, and as many greedy
+    checkpoint_alone: int = 128  # the same, in an environment where no script plays
 
     def __post_init__(self) -> None:
-        require(self, "episodes.", 1, 10_000, "healthy", "stalled", "checkpoint")
+        require(self, "episodes.", 1, 10_000, *vars(self))
 
 
 @dataclass
 class CheckpointConfig:
-    iterations: list[int] = field(default_factory=lambda: [20, 60])  # [] trains nothing
-    overrides: list[str] = field(  # of `beacon-rl train`, so that its defaults don't move results
-        default_factory=lambda: [
-            *("env.horizon=medium", "warm_start.competence=0.6"),
-            *("train.lr=0.003", "train.epochs=1", "train.minibatches=16"),
-        ]
-    )
+    iterations: list[int] | None = None  # None: each scenario's own; [] trains nothing
+    overrides: list[str] = field(default_factory=list)  # of `beacon-rl train`, for every env
     runs: list[str] = field(default_factory=list)  # your own run folders
 
     def __post_init__(self) -> None:
-        if any(iteration < 0 for iteration in self.iterations):
+        if any(iteration < 0 for iteration in self.iterations or []):
             raise InputError(f"checkpoints.iterations must be at least 0, not {self.iterations}")
 
 
 @dataclass
 class ClosedLoopConfig:
     heed: list[float] = field(default_factory=lambda: [0.0, 0.3])  # an arm for each; [] for none
-    episodes: EpisodeCounts = field(default_factory=lambda: EpisodeCounts(4, 2, 2))
+    episodes: EpisodeCounts = field(default_factory=lambda: EpisodeCounts(3, 1, 2, 16))
 
     def __post_init__(self) -> None:
         if not all(0 <= chance <= 1 for chance in self.heed):
@@ -65,18 +61,21 @@ class Config:
     seed: int = 0
     budget: int = 200  # the host's limit on calls
     false_stops: float | None = None  # None: 0.01, or 0.05 on logs
-    confidence: float | None = None  # that tuning keeps within it. None: 0.8, or 0.5 on logs
+    confidence: float | None = None  # that tuning keeps within it. None: 0.8, or on logs on average
 
     logs: list[str] = field(default_factory=list)  # with any, nothing is simulated
     folds: int = 10  # of tasks, for cross-validation on logs
 
-    envs: list[str] = field(default_factory=lambda: list(TASKS))
+    envs: list[str] = field(  # each as in `beacon-rl train env=NAME`
+        default_factory=lambda: ["tool_chain", "repo_repair", "review_revise"]
+    )
+    scenarios: dict[str, Scenario] = field(default_factory=dict)
     horizons: list[str] = field(default_factory=lambda: ["short", "medium", "long"])
     healthy: list[str] = field(default_factory=lambda: list(HEALTHY))
     stalls: list[str] = field(default_factory=lambda: list(STALLS))
     window: int = 50  # calls after the last real progress within which a stop counts as a catch
     episodes: EpisodeCounts = field(default_factory=EpisodeCounts)
-    tuning_episodes: EpisodeCounts = field(default_factory=lambda: EpisodeCounts(stalled=2))
+    tuning_episodes: EpisodeCounts = field(default_factory=lambda: EpisodeCounts(stalled=1))
     checkpoints: CheckpointConfig = field(default_factory=CheckpointConfig)
     closed_loop: ClosedLoopConfig = field(default_factory=ClosedLoopConfig)
 
@@ -89,16 +88,18 @@ class Config:
             names = list(getattr(self, key))
             if not names or len(set(names)) < len(names):
                 raise InputError(f"{key} must list at least one name, and each only once")
-        _require_known("envs", self.envs, TASKS)
         _require_known("horizons", self.horizons, ("short", "medium", "long"))
         _require_known("healthy", self.healthy, HEALTHY)
         _require_known("stalls", self.stalls, STALLS)
 
     @property
-    def bound(self) -> tuple[float, float]:
+    def bound(self) -> tuple[float, float | None]:
         """`false_stops` and `confidence`, with their defaults filled in."""
-        false_stops, confidence = (0.05, 0.5) if self.logs else (0.01, 0.8)
+        false_stops, confidence = (0.05, None) if self.logs else (0.01, 0.8)
         return self.false_stops or false_stops, self.confidence or confidence
+
+    def scenario(self, env: str) -> Scenario:
+        return self.scenarios.get(env) or Scenario()
 
 
 ConfigStore.instance().store(name="detectors_schema", node=Config)

@@ -17,7 +17,7 @@ def draw_line(
     ys: Sequence[Estimate],
     marker: str = "o",
 ) -> None:
-    """Shares as percentages, with their band. `place` counts from the last detector, ours."""
+    """Shares as percentages, with their band. `place` counts from the first detector, ours."""
     order = sorted(range(len(xs)), key=xs.__getitem__)
     xs, ys = [xs[i] for i in order], [ys[i] for i in order]
     colour = COLOURS[place % len(COLOURS)]

@@ -3,7 +3,7 @@
 import itertools
 
 from beacon_rl.experiments.detectors import host
-from beacon_rl.experiments.detectors.world import Move, Script, Seat
+from beacon_rl.experiments.detectors.seat import Move, Script, Seat
 
 ALL_PAGES = list(range(host.PAGES))
 
@@ -13,9 +13,11 @@ def count(seat: Seat, mean: float) -> int:
     return next(n for n in itertools.count(1) if seat.rng.random() < 1 / mean)
 
 
-def look(seat: Seat) -> int:
-    """Any of the environment's look-ups, useful or not. Many fail or repeat."""
-    return seat.rng.choice(seat.allowed(seat.task.looks))
+def look(seat: Seat) -> Move:
+    """Any of the environment's look-ups, useful or not, or else a read of one of a few pages."""
+    if looks := seat.allowed(seat.scenario.looks):
+        return seat.rng.choice(looks)
+    return host.read_page(seat.rng.randrange(3), seat.rng)
 
 
 def research(seat: Seat) -> Move:
@@ -27,7 +29,7 @@ def research(seat: Seat) -> Move:
 
 def slip(seat: Seat) -> Script:
     """A change made at random, which may break something."""
-    if changes := seat.allowed(seat.task.changes):
+    if changes := seat.allowed(seat.scenario.changes):
         yield seat.rng.choice(changes)
 
 

@@ -55,8 +55,8 @@ class Entry:
                 break
             scores = detector.observe(step)
             for name, score in scores.items() if isinstance(scores, dict) else [("", scores)]:
-                if not isinstance(score, _NUMBER) or not math.isfinite(score):
-                    raise InputError(f"detector.{self.name} gave {score!r}, not a finite number")
+                if not isinstance(score, _NUMBER) or math.isnan(score):
+                    raise InputError(f"detector.{self.name} gave {score!r}, not a number")
                 if score > highest.get(name, -math.inf):
                     highest[name] = float(score)
                     trace.records.setdefault(name, []).append((highest[name], step.number))

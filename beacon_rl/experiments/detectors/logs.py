@@ -12,10 +12,11 @@ import numpy as np
 from beacon_rl.errors import InputError
 from beacon_rl.experiments.detectors.config import Config
 from beacon_rl.experiments.detectors.lineup import Entry, Thresholds, Trace
-from beacon_rl.experiments.detectors.thresholds import choose_thresholds
+from beacon_rl.experiments.detectors.tuning import budget_for, tune
 from beacon_rl.progress import Episode
 from beacon_rl.reports import stats
 from beacon_rl.reports.stats import Estimate
+from beacon_rl.runtime.calibration.copies import Copies
 from beacon_rl.runtime.detectors import steps_of
 from beacon_rl.runtime.traces import read_episodes
 
@@ -32,6 +33,7 @@ class LoggedRun:
 class Corpus:
     name: str
     runs: list[LoggedRun]
+    copies: int = 0  # left out
 
     def count(self, success: bool | None) -> int:
         return sum(run.success is success for run in self.runs)
@@ -39,8 +41,9 @@ class Corpus:
     def own_stops(self, entry: Entry) -> list[float]:
         return [entry.stop(run.traces[entry.name], {}) for run in self.runs]
 
-    def fewest_past_successes(self, config: Config) -> int:
-        return min(sum(run.success is True for run in past) for past in self._folds(config)[1])
+    def can_tune(self, false_stops: float, config: Config) -> bool:
+        pasts = self._folds(config)[1]
+        return all(budget_for(_tasks(past), false_stops, config.bound[1]) for past in pasts)
 
     def tuned_stops(self, entry: Entry, false_stops: float, config: Config) -> list[float]:
         """Each run is judged with thresholds from the runs of other tasks."""
@@ -82,14 +85,22 @@ class Corpus:
         return [self.runs[i] for i in chosen], np.array(stops, dtype=float)[chosen]
 
 
-def _tune(past: list[LoggedRun], entry: Entry, false_stops: float, confidence: float) -> Thresholds:
+def _tasks(runs: list[LoggedRun]) -> list[str]:
+    return [run.task for run in runs if run.success]
+
+
+def _tune(
+    past: list[LoggedRun], entry: Entry, false_stops: float, confidence: float | None
+) -> Thresholds:
+    budget = budget_for(_tasks(past), false_stops, confidence)
+    assert budget is not None
     successes = [run.traces[entry.name] for run in past if run.success]
     failures = [(run.traces[entry.name], run.length) for run in past if run.success is False]
 
     def steps_saved(tried: Thresholds) -> float:
         return sum(max(length - entry.stop(trace, tried), 0) for trace, length in failures)
 
-    return choose_thresholds(successes, false_stops, confidence, steps_saved)
+    return tune(successes, _tasks(past), budget, steps_saved)
 
 
 def read_corpora(config: Config, entries: Sequence[Entry]) -> list[Corpus]:
@@ -100,15 +111,19 @@ def read_corpora(config: Config, entries: Sequence[Entry]) -> list[Corpus]:
         traces = {entry.name: entry.trace(steps, length) for entry in entries}
         return LoggedRun(episode.task, episode.success, length, traces)
 
-    corpora, others = [], Corpus("other runs", [])
-    for file, episodes in groupby(read_episodes(config.logs), _file_of):
-        corpus = Corpus(Path(file).name, [logged(episode) for episode in episodes])
-        if corpus.count(True) + corpus.count(False) > 1:
-            corpora.append(corpus)
+    corpora, others = [], []
+    pooled = Copies()
+    for file, group in groupby(read_episodes(config.logs), _file_of):
+        episodes = list(group)
+        is_corpus = sum(episode.success is not None for episode in episodes) > 1
+        copies = Copies() if is_corpus else pooled
+        runs = [logged(episode) for episode in episodes if not copies.is_copy(episode)]
+        if is_corpus:
+            corpora.append(Corpus(Path(file).name, runs, copies.count))
         else:
-            others.runs.extend(corpus.runs)
-    if others.runs:
-        corpora.append(others if corpora else Corpus("all runs", others.runs))
+            others += runs
+    if others:
+        corpora.append(Corpus("other runs" if corpora else "all runs", others, pooled.count))
     if not corpora:
         raise InputError(f"no runs were found in {', '.join(config.logs)}")
     return corpora

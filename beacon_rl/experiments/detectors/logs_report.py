@@ -6,7 +6,7 @@ from beacon_rl.experiments.detectors.config import Config
 from beacon_rl.experiments.detectors.figures import add_legend, draw_line
 from beacon_rl.experiments.detectors.lineup import Entry
 from beacon_rl.experiments.detectors.logs import Corpus, read_corpora
-from beacon_rl.experiments.detectors.thresholds import successes_needed
+from beacon_rl.experiments.detectors.tuning import successes_needed
 from beacon_rl.reports.page import Cell, Column, Page, Table
 
 SWEEP = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3)  # false-stop budgets
@@ -29,6 +29,8 @@ def report_logs(page: Page, config: Config, entries: Sequence[Entry]) -> list[Ta
     tables = []
     for corpus in corpora:
         page.heading(corpus.name)
+        if corpus.copies:
+            page.paragraph(f"Copies of other runs were left out: {corpus.copies}.")
         if corpus.count(None) < len(corpus.runs):
             tables.append(_with_outcomes(page, config, corpus, entries))
         if corpus.count(None):
@@ -48,8 +50,7 @@ def _scores(corpus: Corpus, stops: Sequence[float] | None) -> list[Cell]:
 
 def _with_outcomes(page: Page, config: Config, corpus: Corpus, entries: Sequence[Entry]) -> Table:
     false_stops, confidence = config.bound
-    known = corpus.fewest_past_successes(config)
-    rates = sorted(r for r in {false_stops, *SWEEP} if successes_needed(r, confidence) <= known)
+    rates = sorted(r for r in {false_stops, *SWEEP} if corpus.can_tune(r, config))
     tunable = [entry for entry in entries if entry.tune and false_stops in rates]
     sweeps = {e.name: {r: corpus.tuned_stops(e, r, config) for r in rates} for e in tunable}
     rows = []
@@ -66,7 +67,7 @@ def _with_outcomes(page: Page, config: Config, corpus: Corpus, entries: Sequence
         names += [f"tuned: {name}" for name in names]
     elif false_stops not in rates:
         needed = successes_needed(false_stops, confidence)
-        caption += f" Tuning needs {needed} successes on other tasks, and there are {known}."
+        caption += f" Tuning needs {needed} successes outside each fold, from enough tasks."
     table = page.table(corpus.name, _columns(*names), rows, caption)
     if tunable and corpus.count(False):
         _curves(page, corpus, [(entry.label, sweeps[entry.name]) for entry in tunable])
@@ -77,7 +78,7 @@ def _curves(page: Page, corpus: Corpus, sweeps: list[tuple[str, dict[float, list
     name, rows = f"{corpus.name} curves", list[list[Cell]]()
     with page.figure(name, "Each detector's thresholds swept, across tasks.", (7.5, 4)) as figure:
         axes = figure.subplots()
-        for place, (label, sweep) in enumerate(reversed(sweeps)):
+        for place, (label, sweep) in enumerate(sweeps):
             stopped = [corpus.stopped(stops, True) for stops in sweep.values()]
             saved = [corpus.saved(stops, False) for stops in sweep.values()]
             draw_line(axes, place, label, [100 * share.value for share in stopped], saved)

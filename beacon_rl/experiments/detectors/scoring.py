@@ -4,15 +4,18 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from beacon_rl.experiments.detectors.lineup import Entry, Thresholds, Trace
-from beacon_rl.experiments.detectors.thresholds import choose_thresholds
-from beacon_rl.experiments.detectors.world import Run
+from beacon_rl.experiments.detectors.seat import Run
+from beacon_rl.experiments.detectors.tuning import tune
 from beacon_rl.reports import stats
 from beacon_rl.reports.stats import Estimate, Floats
+from beacon_rl.runtime.calibration.thresholds import Budget
+from beacon_rl.runtime.detectors import Step
 
 Flags = NDArray[np.bool_]
 
@@ -38,27 +41,22 @@ class Scored:
         self.traces: dict[str, list[Trace]] = {entry.name: [] for entry in entries}
         facts = []
         for run in runs:
-            length = len(run.steps)
-            short = only_to_window and not run.success
-            steps = run.steps[: run.last_progress + window] if short else run.steps
+            steps, success = cast(Sequence[Step], run.episode.steps), bool(run.episode.success)
+            length = len(steps)
+            if only_to_window and not success:
+                steps = steps[: run.last_progress + window]
             for entry in entries:
                 trace = entry.trace(steps, length, (enough or {}).get(entry.name))
                 self.traces[entry.name].append(trace)
-            facts.append(
-                (run.env, run.agent, run.success, length, run.last_progress, run.cause or "")
-            )
+            facts.append((run.env, run.agent, success, length, run.last_progress, run.cause or ""))
         columns = (np.array(column) for column in zip(*facts, strict=True))
         self.env, self.agent, self.healthy, self.length, self.last_progress, self.cause = columns
         self.stalled = ~self.healthy & (self.length - self.last_progress > window)
 
-    def tune(self, entry: Entry, false_stops: float, confidence: float) -> Thresholds:
+    def tune(self, entry: Entry, budget: Budget) -> Thresholds:
         successes = list(compress(self.traces[entry.name], self.healthy))
-        return choose_thresholds(
-            successes,
-            false_stops,
-            confidence,
-            lambda tried: self.judge(entry, tried).caught().sum(),
-        )
+        tasks = range(len(successes))  # each run has a task of its own
+        return tune(successes, tasks, budget, lambda tried: self.judge(entry, tried).caught().sum())
 
     def judge(self, entry: Entry, thresholds: Thresholds) -> "Judged":
         stops = [entry.stop(trace, thresholds) for trace in self.traces[entry.name]]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from beacon_rl.experiments.detectors import closed_loop
 from beacon_rl.experiments.detectors.checkpoints import Checkpoint, load_checkpoints
-from beacon_rl.experiments.detectors.comparison import Comparison, compare
+from beacon_rl.experiments.detectors.comparison import Comparison, compare, too_few
 from beacon_rl.experiments.detectors.config import Config
 from beacon_rl.experiments.detectors.figures import add_legend, draw_line
 from beacon_rl.experiments.detectors.lineup import Entry
@@ -20,7 +21,7 @@ from beacon_rl.reports.page import Cell, Column, Page, Table
 from beacon_rl.runtime import Settings
 from beacon_rl.runtime.detectors.ours import tuned_settings
 
-CONTROLLER = "controller"  # its key under `detector`
+CONTROLLERS = ("controller_unaided", "controller")  # their keys under `detector`
 
 
 def report_simulated(page: Page, config: Config, entries: Sequence[Entry]) -> list[Table]:
@@ -29,22 +30,31 @@ def report_simulated(page: Page, config: Config, entries: Sequence[Entry]) -> li
     result = compare(config, entries, checkpoints)
     _introduce(page, config, result)
 
-    budget, confidence = config.bound
+    page.heading("As shipped")
+    caption = "Each rule at its own threshold, with no tuning."
+    tables = [_summary(page, "own-thresholds", result.own, caption)]
     page.heading("At equal false stops")
-    caption = (
-        f"Thresholds tuned to stop at most {100 * budget:g}% of healthy runs, with "
-        f"{confidence:.0%} confidence, on {result.tuning_runs} successful runs of other tasks."
-    )
-    tuned = _summary(page, "tuned", result.tuned, caption)
-    _curves(page, config, result)
-    page.heading("At each rule's own threshold")
-    own = _summary(page, "own-thresholds", result.own, "Each rule's own threshold, with no tuning.")
+    false_stops, confidence = config.bound
+    if result.tuned:
+        caption = (
+            f"Thresholds tuned to stop at most {100 * false_stops:g}% of healthy runs, with "
+            f"{confidence:.0%} confidence, on {result.tuning_runs} successful runs of other tasks."
+        )
+        tables.append(_summary(page, "tuned", result.tuned, caption))
+        _curves(page, config, result)
+        _thresholds(page, result)
+    elif any(entry.tune for entry in entries):
+        warning = f"Nothing was tuned: {too_few(config, result.tuning_runs)}."
+        page.paragraph(warning, warning=True)
+        print(f"warning: {warning}", file=sys.stderr)
     _breakdowns(page, config, result)
-    _thresholds(page, result)
-    for ours in result.tuned:
-        if ours.entry.name == CONTROLLER and config.closed_loop.heed:
-            _closed_loop(page, config, checkpoints, ours)
-    return [tuned, own]
+    ours = next((name for name in CONTROLLERS if name in config.detector), None)
+    if ours and config.closed_loop.heed:
+        _closed_loop(page, config, checkpoints, ours)
+    for judged in result.tuned:
+        if judged.entry.name in CONTROLLERS:
+            _tuned_settings(page, config, judged)
+    return tables
 
 
 def _introduce(page: Page, config: Config, result: Comparison) -> None:
@@ -53,12 +63,13 @@ def _introduce(page: Page, config: Config, result: Comparison) -> None:
     page.paragraph(
         f"Simulated episodes in {', '.join(config.envs)}, with a budget of {config.budget} calls: "
         f"{healthy} healthy, {stalled} stalled, and {len(runs.length) - healthy - stalled} that "
-        "failed without stalling and are not scored. They are synthetic: see a run on logs for "
-        "real agents. Brackets hold 95% intervals."
+        "failed without stalling and are not scored. The agents are scripts and small trained "
+        "policies: see a run on logs for language models. Brackets hold 95% intervals."
     )
     page.paragraph(
         "The truth is the simulator's. A run is healthy if it ends in success, and stopping one is "
-        "a false stop. Real progress is a step that leaves less hidden work than ever before; a "
+        "a false stop. Real progress is a step that leaves less hidden work than ever before or, "
+        "in an environment that does not measure that, one with a milestone or a reward. A "
         f"run is stalled if it fails with more than {config.window} calls after the last such "
         f"step. Recall is the share of stalls stopped within those {config.window} calls. A later "
         "stop is a miss, since any cap ends an endless run at some point, and so is a stop before "
@@ -66,8 +77,8 @@ def _introduce(page: Page, config: Config, result: Comparison) -> None:
     )
     page.paragraph(
         "Every detector sees the same calls, results, error flags, clock, compactions, milestone "
-        "flags and refused claims. Of ours, the milestone counter and the whole controller read "
-        "the flags; of the rivals, any of four does. Only the whole controller counts refusals."
+        "flags and refused claims. The flags are read only by the controller with flags, which "
+        "also counts the refusals, by the milestone counter and by any of four."
     )
 
 
@@ -104,8 +115,8 @@ def _curves(page: Page, config: Config, result: Comparison) -> None:
     )
     with page.figure("curves", caption, (7.5, 4.2)) as figure:
         swept, waited = figure.subplots(1, 2, sharey=True)
-        for place, curve in enumerate(reversed(result.curves)):
-            label, tuned = curve[0].entry.label, result.tuned[-1 - place]
+        for place, curve in enumerate(result.curves):
+            label, tuned = curve[0].entry.label, result.tuned[place]
             false_stops = [100 * j.false_stops().value for j in curve]
             draw_line(swept, place, label, false_stops, [j.recall() for j in curve])
             draw_line(waited, place, label, windows, [tuned.recall(window=w) for w in windows], "")
@@ -163,9 +174,10 @@ def _breakdowns(page: Page, config: Config, result: Comparison) -> None:
 
 
 def _with_defaults(result: Comparison) -> list[tuple[str, Judged]]:
-    """The tuned detectors, and the controller as it ships."""
-    untuned = [(f"{j.entry.label}, not tuned", j) for j in result.own if j.entry.name == CONTROLLER]
-    return [(j.entry.label, j) for j in result.tuned] + untuned
+    """The controller as it ships, then the others: tuned or, if none is, as they ship too."""
+    shipped = [j for j in result.own if j.entry.name in CONTROLLERS or not result.tuned]
+    tuned = [(f"{j.entry.label}, tuned", j) for j in result.tuned]
+    return [(j.entry.label, j) for j in shipped] + tuned
 
 
 def _describe(judged: Judged) -> str:
@@ -176,7 +188,6 @@ def _describe(judged: Judged) -> str:
 
 
 def _thresholds(page: Page, result: Comparison) -> None:
-    page.heading("Thresholds")
     rows = [
         [j.entry.label, "" if j.entry.threshold is None else str(j.entry.threshold), _describe(j)]
         for j in result.tuned
@@ -185,17 +196,15 @@ def _thresholds(page: Page, result: Comparison) -> None:
     page.table("thresholds", ["detector", "own", "tuned"], rows, caption)
 
 
-def _closed_loop(
-    page: Page, config: Config, checkpoints: Sequence[Checkpoint], ours: Judged
-) -> None:
-    default = Settings.from_dict(config.detector[CONTROLLER].get("settings") or {})
-    tuned = tuned_settings(default, ours.thresholds)
+def _settings(config: Config, name: str) -> Settings:
+    return Settings.from_dict(config.detector[name].get("settings") or {})
+
+
+def _closed_loop(page: Page, config: Config, checkpoints: Sequence[Checkpoint], name: str) -> None:
+    settings, flags = _settings(config, name), config.detector[name].get("use_milestones", True)
     arms = {"no controller": closed_loop.play_arm(config, checkpoints, None)}
-    for name, settings in ("not tuned", default), ("tuned", tuned):
-        for heed in config.closed_loop.heed:
-            arms[f"{name}, heed {heed:g}"] = closed_loop.play_arm(
-                config, checkpoints, settings, heed
-            )
+    for heed in config.closed_loop.heed:
+        arms[f"heed {heed:g}"] = closed_loop.play_arm(config, checkpoints, settings, heed, flags)
 
     groups = {
         "healthy scripts": config.healthy,
@@ -215,12 +224,20 @@ def _closed_loop(
     page.heading("Closed loop")
     page.paragraph(closed_loop.ASSUMPTIONS)
     counts = [Column("steps", 0), Column("milestones reached", 1), Column("milestones kept", 1)]
-    caption = "Every arm plays the same tasks, which are neither the tuning nor the test tasks."
+    caption = (
+        f"The controller is not tuned, and gets {'the' if flags else 'no'} milestone flags. Every "
+        "arm plays the same tasks, which are neither the tuning nor the test tasks."
+    )
     page.table(
         "closed-loop", ["agents", "controller", "runs", _percent("success"), *counts], rows, caption
     )
+
+
+def _tuned_settings(page: Page, config: Config, ours: Judged) -> None:
+    tuned = tuned_settings(_settings(config, ours.entry.name), ours.thresholds)
+    page.heading(f"Tuned settings of {ours.entry.label}", 3)
     changed = {
         key: value for key, value in asdict(tuned).items() if value != asdict(Settings())[key]
     }
-    page.paragraph("The tuned controller's settings, for Settings.from_dict:")
+    page.paragraph("For Settings.from_dict:")
     page.code("\n".join(f"{key}: {json.dumps(value)}" for key, value in changed.items()))

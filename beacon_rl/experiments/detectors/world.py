@@ -1,138 +1,132 @@
-"""Plays a batch of agents in one environment, and keeps the hidden truth about each run."""
+"""An environment inside a simulated host, in the form that the trainer's rollout loop plays."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from random import Random
-from typing import Any
 
 import numpy as np
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
-from beacon_envs.rules import IDLE, Outcome
-from beacon_rl.experiments.detectors import host
-from beacon_rl.experiments.detectors.tasks import TASKS
-from beacon_rl.runtime import Cause
-from beacon_rl.runtime.detectors import Step
+from beacon_envs.success import UNKNOWN
+from beacon_rl.credit.steps import Ints
+from beacon_rl.experiments.detectors.host import HostCall
+from beacon_rl.experiments.detectors.scenarios import Scenario
+from beacon_rl.experiments.detectors.seat import Agent, Move, Run, Seat
+from beacon_rl.progress import Episode, ToolEvent
+from beacon_rl.train.actors import Actor
+from beacon_rl.train.environments import Array, Environments, Result, View
+from beacon_rl.train.rollout import Moment, play
 
-Move = int | host.HostCall  # an action in the environment, or a call that the host answers
-Script = Iterator[Move]
-Agent = Callable[["Seat"], Script]
-Cast = list[tuple[str, Agent, str]]  # each run's name, agent and key
-Supervisor = Callable[["Seat", Step], bool]  # sees each step; True ends the run
-
-_EPOCH = 1_750_000_000.0
+Supervisor = Callable[[Seat], bool]  # sees each seat after its step; True ends the run
 
 
-@dataclass
-class Run:
-    env: str
-    agent: str
-    steps: list[Step] = field(default_factory=list)
-    success: bool = False
-    # The hidden truth, which no detector sees:
-    last_progress: int = 0  # the last step that left less work than ever before
-    cause: Cause | None = None  # the diagnosis that fits the script, if one does
+@dataclass(frozen=True)
+class Player:
+    name: str
+    key: str  # the run's task and dice depend on this alone
+    agent: Agent | None = None  # None: a policy chooses
 
 
-class Seat:
-    """One agent's view of its run."""
+class World(Environments):
+    """A batch of runs. A script's call to the host takes a step, and leaves its environment still.
 
-    def __init__(self, world: "World", row: int, name: str, agent: Agent, rng: Random) -> None:
-        self._world, self._row = world, row
-        self.task, self.rng = world.task, rng
-        self.run = Run(world.env, name)
-        self.script = agent(self)
-        self.stalled = False  # its script has gone into a stall
-        self.curable = False  # and a message could get it going again
-        self.compacted = False  # since its last call
-        self.now = _EPOCH
-        self.least_work = int(world.work[row])
-        self._stamps_errors = rng.random() < 0.5
-        self._context = rng.randint(20, 80)  # calls, unless the environment has a context
-        self._pace = rng.uniform(3, 15)  # seconds a call
-
-    def expert(self) -> int:
-        return int(self.rng.choice(self._world.correct[self._row].nonzero()[0].tolist()))
-
-    def policy(self) -> int:
-        return int(self._world.proposed[self._row])
-
-    def allowed(self, actions: Sequence[int]) -> list[int]:
-        mask = self._world.mask[self._row].tolist()
-        return [action for action in actions if mask[action]]
-
-    def record(self, move: Move, outcome: Outcome) -> Step:
-        """Turn the move just made into the step that detectors see."""
-        world, row, run = self._world, self._row, self.run
-        if isinstance(move, int):
-            event = world.rules.tool_event(row, int(outcome.event[row]))
-            work, milestone = int(world.work[row]), bool(outcome.milestone[row])
-            # A stalled script never acts on what a look-up happens to find.
-            in_vain = self.stalled and move in self.task.looks and not milestone
-            move = host.HostCall(event, 0, work < self.least_work and not in_vain, milestone)
-            self.least_work = min(work, self.least_work)
-        event, number = move.event, len(run.steps) + 1
-        self.now += move.seconds + self._pace * self.rng.lognormvariate(0, 0.5)
-        if event.is_error and "\n" not in event.result and self._stamps_errors:
-            event = replace(event, result=host.stamped(event.result, self.now, self.rng))
-        step = Step(
-            event,
-            number,
-            world.budget,
-            time=self.now,
-            milestone=move.milestone,
-            after_compaction=self.compacted,
-            refused_claim=move.refused_claim,
-        )
-        run.steps.append(step)
-        run.success = bool(outcome.success[row])
-        if move.advances:
-            run.last_progress = number
-        own = outcome.compacted
-        self.compacted = number % self._context == 0 if own is None else bool(own[row])
-        return step
-
-
-class World:
-    """A batch of runs that step together. Each run's task and dice depend on its key alone."""
+    With no `policy`, this is also the actor: each run's script chooses its move.
+    """
 
     def __init__(
         self,
-        env: str,
-        settings: Mapping[str, Any],
-        cast: Cast,
+        envs: Environments,
+        name: str,
+        scenario: Scenario,
         budget: int,
-        policy: Callable[["World"], Any] | None = None,
+        cast: Sequence[Player],
+        policy: Actor | None = None,
     ) -> None:
-        self.env, self.task, self.budget, self._policy = env, TASKS[env], budget, policy
-        self.rules = self.task.rules(len(cast), **settings)
-        dice = [Random(key) for _, _, key in cast]
-        self.rules.restart(np.array([FIRST_EVALUATION_SEED + d.getrandbits(30) for d in dice]))
-        self._look()
-        self.seats = [Seat(self, i, *cast[i][:2], rng) for i, rng in enumerate(dice)]
-
-    def _look(self) -> None:
-        rules = self.rules
-        self.work, self.mask = rules.work_left(), rules.action_mask()
-        if self._policy:
-            self.proposed = self._policy(self)
-        else:
-            self.correct = rules.correct_actions()
+        self._envs, self._name, self._scenario, self._budget = envs, name, scenario, budget
+        self._cast, self._policy = cast, policy
+        self.observation_space, self.action_space = envs.observation_space, envs.action_space
+        self._dice = [Random(player.key) for player in cast]
+        self._seeds = np.array([FIRST_EVALUATION_SEED + d.getrandbits(30) for d in self._dice])
+        self._moves: dict[int, Move] = {}
 
     def play(self, supervisor: Supervisor | None = None) -> list[Run]:
-        running = dict(enumerate(self.seats))
-        for _ in range(self.budget):
-            moves = {row: next(seat.script) for row, seat in running.items()}
-            actions = np.full(len(self.seats), IDLE)
-            for row, move in moves.items():
-                if isinstance(move, int):
-                    actions[row] = move
-            outcome = self.rules.apply(actions)
-            self._look()
-            for row, move in moves.items():
-                step = running[row].record(move, outcome)
-                if outcome.terminated[row] or (supervisor and supervisor(running[row], step)):
-                    del running[row]
-            if not running:
-                break
-        return [seat.run for seat in self.seats]
+        """Play every run to its end, once."""
+
+        def ends(moment: Moment) -> Array:
+            seats = (self._seats[row] for row in moment.episodes)
+            halted = ((seat, supervisor is not None and supervisor(seat)) for seat in seats)
+            return np.array([halts or len(seat.steps) >= self._budget for seat, halts in halted])
+
+        play(self, self._policy or self, self._seeds, observations=False, on_step=ends)
+        runs, judged = [], self._envs.success_rule != UNKNOWN
+        for player, seat, seed in zip(self._cast, self._seats, self._seeds, strict=True):
+            steps, task = tuple(seat.steps), f"{self._name} {seed}"
+            compactions = sum(step.after_compaction for step in steps)
+            episode = Episode(
+                player.key, task, seat.success if judged else None, steps, compactions
+            )
+            runs.append(Run(episode, self._name, player.name, seat.last_progress, seat.cause))
+        return runs
+
+    def start(self, episodes: int) -> None:
+        for player, seat in zip(self._cast, self._seats, strict=True):
+            assert player.agent is not None
+            seat.script = player.agent(seat)
+
+    def act(self, rows: Ints, view: View) -> tuple[Ints, dict[str, Array]]:
+        scripts = ((row, self._seats[row].script) for row in rows.tolist())
+        self._moves = {row: next(script) for row, script in scripts if script}
+        return np.array([move if isinstance(move, int) else 0 for move in self._moves.values()]), {}
+
+    def reset(self, seeds: Ints) -> View:
+        self._envs.record_events = True
+        self._view = self._envs.reset(seeds)
+        self._seats = [
+            Seat(self._envs, row, self._scenario, self._budget, dice)
+            for row, dice in enumerate(self._dice)
+        ]
+        for seat, mask in zip(self._seats, self._view.mask, strict=True):
+            seat.mask = mask  # a view, which `step` keeps up to date
+        return self._shown(np.arange(len(seeds)))
+
+    def step(self, rows: Ints, actions: Array) -> tuple[View, Result]:
+        moved = np.ones(len(rows), dtype=bool)
+        for place, (row, move) in enumerate(self._moves.items()):
+            if isinstance(move, HostCall):
+                moved[place] = False
+                self._seats[row].called(move)
+        # The loop needs only the ends. The seats keep the rest.
+        result = Result(*np.zeros((len(Result._fields), len(rows)), dtype=bool))
+        if moved.any():
+            outcome = self._move(rows[moved], actions[moved])
+            result.terminated[moved], result.truncated[moved] = (
+                outcome.terminated,
+                outcome.truncated,
+            )
+        return self._shown(rows), result
+
+    def _move(self, rows: Ints, actions: Array) -> Result:
+        view, result = self._envs.step(rows, actions)
+        self._view.observation[rows], self._view.mask[rows] = view
+        for place, row in enumerate(rows.tolist()):
+            seat, event = self._seats[row], self.tool_event(row, int(result.event[place]))
+            seat.acted(event, float(result.reward[place]), bool(result.milestone[place]))
+            seat.success = bool(result.success[place])
+            seat.compacted |= bool(result.compacted[place])
+        return result
+
+    def _shown(self, rows: Ints) -> View:
+        """A stalled script may repeat an action that is no longer allowed, as a real agent can."""
+        return View(self._view.observation[rows], self._view.mask[rows] | (self._policy is None))
+
+    def offers(self, method: str) -> bool:
+        return False
+
+    def ask(self, method: str, rows: Ints) -> Array:
+        return self._envs.ask(method, rows)
+
+    def tool_event(self, row: int, event: int) -> ToolEvent:
+        return self._envs.tool_event(row, event)
+
+    def close(self) -> None:
+        self._envs.close()

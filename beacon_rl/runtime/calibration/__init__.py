@@ -1,1 +1,1 @@
-"""Fitting the controller to past runs. Only `fit` needs NumPy."""
+"""Calibrating the controller on past runs. `features` and `profile` need no NumPy."""

@@ -8,6 +8,7 @@ from beacon_rl.progress.bounded import trim
 from beacon_rl.progress.output import encoded
 
 FEATURES = ("steps", "stale", "failed", "repeated", "similar", "written", "read")
+WEIGHTS = {name: 1.0 if name == "steps" else 4.0 for name in FEATURES}
 
 SIMILAR = 0.7  # the share of their words that two calls must have in common
 RECENT_CALLS = 4
@@ -21,10 +22,20 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 class Tallies:
     totals: dict[str, float] = field(default_factory=lambda: dict.fromkeys(FEATURES, 0.0))
     recent: list[list[int]] = field(default_factory=list)  # short hashes of each call's words
+    before: dict[str, float] = field(default_factory=dict)  # the totals when this turn began
 
     def count(
-        self, *, fresh: bool, failed: bool, repeated: bool, arguments: str, result_size: int
+        self,
+        *,
+        fresh: bool,
+        failed: bool,
+        repeated: bool,
+        arguments: str,
+        result_size: int,
+        same_turn: bool = False,
     ) -> None:
+        if not same_turn:
+            self.before = dict(self.totals)
         words = {crc32(word) & 0xFFFF for word in _WORD.findall(encoded(arguments[:400]))}
         similar = any(
             (shared := len(words.intersection(other)))

@@ -1,15 +1,17 @@
 """The stall controller, and each of its counters alone, as detectors."""
 
 import math
-import sys
 from collections.abc import Mapping
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 from beacon_rl.progress import Freshness
-from beacon_rl.runtime import Cause, Controller, Ladder, Profile, Settings, Verdict
-from beacon_rl.runtime.calibration.fit import DEFAULT_WEIGHTS
+from beacon_rl.runtime import Cause, Controller, Profile, Settings, Verdict
+from beacon_rl.runtime.calibration.features import WEIGHTS
 from beacon_rl.runtime.detectors.base import Step
+
+_OTHER = "other"  # the score for a halt by a hard limit or a profile
+_ALMOST = 0.999
 
 
 class Guard:
@@ -32,8 +34,8 @@ class Guard:
             self.controller.new_prompt()
         if step.after_compaction:
             self.controller.compacted()
-        milestone = step.milestone if self._use_milestones else None
-        verdict = self.controller.observe(step.event, milestone=milestone)
+        shown = step if self._use_milestones else replace(step, milestone=None, reward=None)
+        verdict = self.controller.observe_step(shown)
         if step.refused_claim and self._use_milestones and not verdict.halts:
             return self.controller.claim_done()
         return verdict
@@ -57,21 +59,24 @@ class WholeController:
         had_halted = controller.first_halt is not None
         self.cause = self._guard.judge(step).cause
         strains = controller.strains
-        if controller.first_halt and not had_halted and max(strains.values()) < 1:
-            return strains | {"other": 1.0}  # a limit or a profile
+        if controller.first_halt is None:  # it may be holding back, as before a warning is read
+            return {rule: min(strain, _ALMOST) for rule, strain in strains.items()}
+        if not had_halted and max(strains.values()) < 1:
+            return strains | {_OTHER: 1.0}
         return strains
 
 
 class ProfileRisk:
-    """The score that `beacon-rl calibrate` sets a threshold on, with its default weights."""
+    """The score that `beacon-rl calibrate` sets a threshold on. The default rules halt too."""
 
     def __init__(self) -> None:
         self._guard = Guard(Settings(observe_only=True))
-        self._profile = Profile(DEFAULT_WEIGHTS, threshold=0)
+        self._profile = Profile(WEIGHTS, threshold=0)
 
     def observe(self, step: Step) -> float:
         self._guard.judge(step)
-        return self._profile.risk(self._guard.controller.tallies)
+        controller = self._guard.controller
+        return math.inf if controller.first_halt else controller.score_under(self._profile)
 
 
 class SinceMilestone:
@@ -103,23 +108,6 @@ class SinceFresh:
 
 def tuned_settings(base: Settings, shares: Mapping[str, float]) -> Settings:
     """Settings under which the controller halts where `WholeController` passes `shares`."""
-
-    def limit(name: str, usual: float) -> float:
-        # A tuned share lies a hair above a healthy run's peak, and must not round back onto it.
-        return round(usual * shares[name] + 0.001, 3) if name in shares else usual
-
-    def ladder(name: str, usual: Ladder | None) -> Ladder | None:
-        return usual and Ladder(*(limit(name, rung) for rung in astuple(usual)))
-
-    def count(name: str, usual: int) -> int:
-        return math.ceil(min(limit(name, usual), sys.maxsize))
-
-    return replace(
-        base,
-        stale=ladder("stale", base.stale),
-        milestone=ladder("milestone", base.milestone),
-        score_patience=limit("score", base.score_patience),
-        max_refusals=count("refusals", base.max_refusals),
-        retry_budget=count("retries", base.retry_budget),
-        fatal_repeats=count("retries", base.fatal_repeats),
-    )
+    # A tuned share lies a hair above a healthy run's peak, and must not round back onto it.
+    rounded = {rule: round(share + 1e-4, 4) for rule, share in shares.items() if rule != _OTHER}
+    return base.scaled(rounded)

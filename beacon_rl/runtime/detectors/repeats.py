@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Hashable
 
+from beacon_rl.progress import REPLY
 from beacon_rl.progress.calls import read_call
 from beacon_rl.runtime.detectors.base import Step
 
@@ -89,15 +90,17 @@ class AnyOfFour:
 
 
 class OpenHandsStyle:
-    """A reimplementation of the tool rules in the OpenHands SDK's stuck detector.
+    """A reimplementation of the stuck detector in the OpenHands SDK 1.58.
 
-    It scores 1 at four identical call/result pairs, one call failing four times, or ABABAB, all
-    running and since the user last spoke. These fit in the original's window of 20 events; the
-    window is left out so that higher thresholds can be tried. Any failed call counts as failing,
-    where the original counts only errors that its own framework raises.
+    It scores 1 at four identical actions with identical results, one action failing four times,
+    ABABAB, or three replies with no call, all running and since the user last spoke. Actions are
+    identical if their tools, arguments and thoughts are. The original's window of 20 events holds
+    each of these, and is left out so that higher thresholds can be tried. Any failed call counts as
+    failing, where the original counts only errors that its own framework raises.
     """
 
     def __init__(self) -> None:
+        self._replies = 0
         self._forget()
 
     def _forget(self) -> None:
@@ -105,26 +108,40 @@ class OpenHandsStyle:
 
     def observe(self, step: Step) -> dict[str, float]:
         if step.after_user_turn:
+            self._replies = 0
             self._forget()
-        pair = step.call, step.event.result
+        if step.event.tool == REPLY:
+            self._replies += 1
+            return {"monologue": self._replies / 3}
+        self._replies, action = 0, (step.call, step.thought)
         return {
-            "identical": self._same.add(pair) / 4,
-            "alternating": self._alternating.add(pair) / 6,
-            "failing": self._failing.add((step.call, step.failed)) * step.failed / 4,
+            "identical": self._same.add((action, step.event.result)) / 4,
+            "alternating": self._alternating.add((action, step.event.result)) / 6,
+            "failing": self._failing.add((action, step.failed)) * step.failed / 4,
         }
 
 
 class GeminiStyle:
-    """A reimplementation of Gemini CLI's tool-call loop rule, without its model judge.
+    """A reimplementation of the tool-call loop rule in Gemini CLI 0.72, without its model judge.
 
-    The score is how many times running a cycle of 1 to `longest` calls was made in this prompt.
+    A loop is detected at each call that ends a cycle of 1 to `longest` calls, made the threshold's
+    number of times running. The first detection in a prompt only warns the model, and the second
+    stops it. So the score is the number of rounds that has now been reached for a second time.
     """
 
     def __init__(self, longest: int = 5) -> None:
         self._longest = longest
-        self._cycles: list[_Period] = []
+        self._forget()
+
+    def _forget(self) -> None:
+        self._cycles = [_Period(period) for period in range(1, self._longest + 1)]
+        self._most_rounds = 0
 
     def observe(self, step: Step) -> float:
-        if step.after_user_turn or not self._cycles:
-            self._cycles = [_Period(period) for period in range(1, self._longest + 1)]
-        return max(cycle.add(step.call) // cycle.period for cycle in self._cycles)
+        if step.after_user_turn:
+            self._forget()
+        if step.event.tool == REPLY:
+            return 0
+        rounds = max(cycle.add(step.call) // cycle.period for cycle in self._cycles)
+        twice, self._most_rounds = sorted((rounds, self._most_rounds))
+        return twice

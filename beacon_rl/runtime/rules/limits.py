@@ -1,12 +1,9 @@
 """The limits that a user sets: hard caps, and the threshold of a calibrated profile."""
 
-from collections.abc import Mapping
-
+from beacon_rl.runtime.calibration.features import Tallies
 from beacon_rl.runtime.calibration.profile import Profile
 from beacon_rl.runtime.settings import Settings
 from beacon_rl.runtime.verdicts import Ending, Finding, Level
-
-NEAR_THRESHOLD = 0.85  # of a profile's threshold: a notice comes here, or a step before its stop
 
 
 def hard_limit(settings: Settings, steps: int, seconds: float, tokens: int) -> Finding | None:
@@ -20,12 +17,8 @@ def hard_limit(settings: Settings, steps: int, seconds: float, tokens: int) -> F
     return None
 
 
-def profile_limit(profile: Profile | None, tallies: Mapping[str, float]) -> Finding | None:
-    if profile is None:
+def profile_limit(profile: Profile | None, tallies: Tallies) -> Finding | None:
+    if not (objection := profile and profile.objection(tallies)):
         return None
-    risk = profile.risk(tallies)
-    if risk <= profile.threshold:
-        near = risk * max(1 / NEAR_THRESHOLD, 1 + 1 / tallies["steps"]) > profile.threshold
-        return Finding(Level.NOTICE, "most successful runs are done by now") if near else None
-    reason = f"few successful runs get this far (risk {risk:g}, above {profile.threshold:g})"
-    return Finding(Level.STOP, reason, Ending.STALLED)
+    stops, reason = objection
+    return Finding(Level.STOP, reason, Ending.STALLED) if stops else Finding(Level.NOTICE, reason)

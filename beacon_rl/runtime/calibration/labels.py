@@ -1,0 +1,108 @@
+"""Outcomes from a CSV file, for logs that hold none."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+
+from beacon_rl.errors import InputError
+from beacon_rl.progress import Episode
+from beacon_rl.runtime.traces.fields import Malformed
+from beacon_rl.runtime.traces.outcomes import as_outcome
+
+# Headers, without case, spaces or punctuation. Of the ids, the first that a file has is used.
+_IDS = ("id", "runid", "run", "episodeid", "sessionid", "session", "traceid", "instanceid", "file")
+_OUTCOMES = ("success", "label", "outcome", "result", "passed", "resolved", "reward", "status")
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 20  # the most that may stand above the header
+
+
+class Labels:
+    """A table with a column that names a run and a column with its outcome.
+
+    A run is named by its id or, if it has a file to itself, by that file's name.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._outcomes: dict[str, bool] = {}
+        self._used: dict[str, str] = {}  # the id of the run that each label went to
+        self.overruled = 0  # outcomes in the logs that differ from their label
+        self.partial = 0  # rewards between 0 and 1, which are failures
+        try:
+            data = path.read_bytes()
+            # Notes in some code page do no harm, and a name that is garbled is reported as unused.
+            text = data.decode(json.detect_encoding(data), "replace")
+            for line, name, cell in _pairs(text):
+                self._add(line, name, cell)
+        except (OSError, csv.Error, Malformed) as error:
+            raise InputError(f"cannot use the labels {path}: {error}") from None
+
+    def _add(self, line: int, name: str, cell: str) -> None:
+        try:
+            outcome = as_outcome(cell, self._count_partial)
+        except Malformed as error:
+            raise Malformed(f"line {line}: {error}") from None
+        if outcome is None:
+            return
+        if not name:
+            raise Malformed(f"line {line} has an outcome, but names no run")
+        if self._outcomes.setdefault(name, outcome) != outcome:
+            raise Malformed(f"line {line} gives {name!r} a second, different outcome")
+
+    def _count_partial(self) -> None:
+        self.partial += 1
+
+    def apply(self, episode: Episode) -> Episode:
+        """The episode with its label as its outcome, if it has a label."""
+        name = next((name for name in _names(episode) if name in self._outcomes), None)
+        if name is None:
+            return episode
+        if (other := self._used.setdefault(name, episode.id)) != episode.id:
+            raise InputError(
+                f"the label for {name!r} in {self._path} fits both {other} and {episode.id}; "
+                "name each run by the id that `beacon-rl scan --all` prints"
+            )
+        self.overruled += episode.success not in (None, self._outcomes[name])
+        return replace(episode, success=self._outcomes[name])
+
+    @property
+    def unused(self) -> list[str]:
+        """The names that no run has answered to."""
+        return [name for name in self._outcomes if name not in self._used]
+
+
+def _names(episode: Episode) -> tuple[str, ...]:
+    path = re.sub(r", line \d+(, item \d+)?$", "", episode.source)
+    file = PureWindowsPath(path)  # which splits at either kind of slash
+    return episode.id, path, file.name, file.stem
+
+
+def _pairs(text: str) -> Iterator[tuple[int, str, str]]:
+    """The line, name and outcome of each row under the header."""
+    for delimiter in _DELIMITERS:
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        for header in islice(rows, _TITLE_ROWS + 1):
+            if columns := _columns(header):
+                for row in rows:
+                    if row != header:  # files that were joined repeat it
+                        name, outcome = (row[i].strip() if i < len(row) else "" for i in columns)
+                        yield rows.line_num, name, outcome
+                return
+    raise Malformed("it needs a header row with the columns `id` and `success`")
+
+
+def _columns(header: list[str]) -> tuple[int, int] | None:
+    names = [re.sub(r"[\W_]", "", cell).lower() for cell in header]
+    ids = [name for name in _IDS if name in names]
+    outcomes = [name for name in names if name == "success"]
+    outcomes = outcomes or [name for name in names if name in _OUTCOMES]
+    if not (ids and outcomes):
+        return None
+    if len(outcomes) > 1 or names.count(ids[0]) > 1:
+        raise Malformed(f"of the columns {header}, call exactly one `id` and one `success`")
+    return names.index(ids[0]), names.index(outcomes[0])
