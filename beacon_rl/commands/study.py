@@ -1,6 +1,7 @@
 """`beacon-rl study`"""
 
 import argparse
+import importlib
 import signal
 import sys
 from collections.abc import Iterator
@@ -38,12 +39,17 @@ def main(argv: list[str]) -> int:
     from beacon_rl.experiments.studies.report import write_report
     from beacon_rl.experiments.studies.results import read_results
     from beacon_rl.experiments.studies.tuning import tuned_tables
+    from beacon_rl.train.run import users_modules
 
     for_hydra = [text for text in arguments.overrides if text.lstrip("+~").startswith("hydra")]
     plan = make_plan(arguments.name, [t for t in arguments.overrides if t not in for_hydra])
     with unwinding_on_sigterm():
         plan = run_study(plan, for_hydra)
     if not arguments.no_report:
+        for cell in plan.cells:  # these configs are the user's own, unlike those in a folder
+            if any(plan.is_finished(cell, seed) for seed in plan.seeds):
+                for module in users_modules(plan.run_config(cell, plan.seeds[0])):
+                    importlib.import_module(module)
         print(write_report(plan).text())
     if plan.tune:
         print(f"\n{tuned_tables(read_results(plan))}")

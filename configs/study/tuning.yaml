@@ -2,12 +2,12 @@
 # the best lies inside them. The command prints each environment's table of rates.
 title: Learning rates
 envs: [tool_chain, repo_repair, review_revise]
-seeds: 3
+seeds: 4
 first_seed: 1000
 common: eval.every=0 eval.episodes=8 warm_start.competence=0.5
 tune: train.lr
 grid:
-  train.lr: [0.001, 0.003]
+  train.lr: [0.002, 0.004]
 arms:
   beacon: algo=beacon
   beacon_plus: algo=beacon_plus

@@ -1,6 +1,5 @@
 import csv
 import json
-from dataclasses import asdict
 
 import pytest
 
@@ -41,7 +40,7 @@ def study(tmp_path):
 def store_study():
     """Writes a study whose runs are given as {arm: [(summary, success of each batch), ...]}.
     Its evaluations during training give twice the batch's success."""
-    base = asdict(load_config([]))
+    base = load_config([]).as_dict()
 
     def store(folder, arms, env="tool_chain", env_id="beacon/ToolChain-v0", every=0, **train):
         (_, curve), *others = next(iter(arms.values()))

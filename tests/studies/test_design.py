@@ -62,3 +62,15 @@ def test_arms_and_grids_can_be_given_on_the_command_line(study):
     assert plan.seeds == [0, 1, 2] and [cell.arm for cell in plan.cells] == ["a", "gamma_0.5"]
     assert plan.cells[1].config["algo"]["gamma"] == 0.5
     assert plan.cells[1].point == {"env.max_parallel": None}
+
+
+def test_wandb_groups_hold_the_seeds_of_one_arm(study):
+    def names(*overrides):
+        plan = make_plan(str(study.file), overrides)
+        configs = (plan.run_config(c, seed).wandb for c in plan.cells for seed in plan.seeds)
+        return [(wandb.group, wandb.name) for wandb in configs]
+
+    study.write(envs=["tool_chain"], arms={"a": "", "b": "algo.gamma=0.5"}, seeds=2)
+    assert names() == [(f"out/tool_chain/{a}", f"{a}-seed{n}") for a in "ab" for n in (0, 1)]
+    groups = {group for group, _ in names(f"wandb.group={'g' * 200}")}
+    assert len(groups) == 2 and all(len(group) == 128 and group[0] == "g" for group in groups)

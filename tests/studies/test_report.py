@@ -151,21 +151,67 @@ def test_titles(env, env_id, point, title):
     assert titles([Results(cell, [], [], [], {})]) == {cell.setting: title}
 
 
-def test_a_users_estimator_is_drawn_once_it_is_imported(study, drawn, monkeypatch, capsys):
-    (study.file.parent / "study_plugin.py").write_text(
-        "def last_step(steps, settings):\n    return steps.is_last * 1.0\n"
-    )
-    monkeypatch.syspath_prepend(study.file.parent)
-    study.write(arms={"fixed": "segmentation=fixed", "mine": "algo.name=study_plugin.last_step"})
-    assert study.run("--no-report") == 0
-    del sys.modules["study_plugin"]
+PLUGIN = """
+from beacon_rl.credit.segmentation import Rule
 
+def tail(steps, settings):
+    return 1 - settings.tail_cost * steps.is_last
+
+class Later(Rule):
+    needs_episodes, batches = True, 0
+
+    def cut(self, steps, rng, episodes):
+        self.batches += 1
+        at = self.settings.first + self.batches
+        return [n == at for episode in episodes for n, _ in enumerate(episode.steps, 1)]
+
+    def state_dict(self):
+        return {"batches": self.batches}
+
+    def load_state_dict(self, state):
+        self.batches = state["batches"]
+"""
+
+
+@pytest.fixture
+def plugin(study, monkeypatch):
+    (study.file.parent / "study_plugin.py").write_text(PLUGIN)
+    monkeypatch.syspath_prepend(study.file.parent)
+    yield
+    sys.modules.pop("study_plugin", None)
+
+
+def test_a_users_estimator_and_rule_are_drawn_with_their_settings(study, plugin, drawn, capsys):
+    arms = {
+        "free": "algo.name=study_plugin.tail +algo.tail_cost=0",
+        "costly": "algo.name=study_plugin.tail +algo.tail_cost=3",
+        "rule": "segmentation.name=study_plugin.Later +segmentation.first=1",
+    }
+    assert study.write(arms=arms).run("--no-report") == 0
+    del sys.modules["study_plugin"]
     assert "--import study_plugin" in printed_table(capsys, study.out)
     assert "study_plugin" not in sys.modules
-    assert "missing from" not in printed_table(capsys, study.out, "--import", "study_plugin")
-    fixed, mine = drawn[-2].axes
-    heights = [bar.get_height() for bar in mine.patches]
-    assert mine.get_title() == "mine" and heights[-1] > 0 and not any(heights[:-1])
-    cuts = [line[0, 0] for line in fixed.collections[0].get_segments()]
-    assert cuts == [step + 0.5 for step in range(5, len(heights) + 1, 5)]
-    assert {row["arm"] for row in study.table("excess-length")} == {"fixed", "mine"}
+
+    printed = printed_table(capsys, study.out, "--import", "study_plugin")
+    assert "missing from" not in printed and "identical runs" not in printed
+    free, costly, rule = drawn[-2].axes
+    assert {bar.get_height() for bar in free.patches} == {1}
+    assert costly.patches[-1].get_height() == pytest.approx(-2 * costly.patches[0].get_height())
+    cuts = [line[0, 0] for line in rule.collections[0].get_segments()]
+    assert cuts == [5.5]  # first + three batches of training + this one
+    assert {row["arm"] for row in study.table("excess-length")} == set(arms)
+
+    del sys.modules["study_plugin"]  # as when workers did the training
+    assert study.run() == 0 and "missing from" not in capsys.readouterr().out
+    assert study.run("arms.free=algo.name=study_plugin.tail +algo.tail_cost=1") == 1
+    assert "algo.tail_cost was 0, and is now 1" in capsys.readouterr().err
+
+
+def test_a_task_with_no_known_success_is_studied_by_return(study, drawn, capsys):
+    common = "train.iterations=2 train.groups=1 eval.episodes=4 +env.kwargs.max_episode_steps=9"
+    study.write(envs=["Pendulum-v1"], arms={"beacon": "algo=beacon"}, common=common)
+    assert study.run() == 0
+    printed = capsys.readouterr().out
+    assert "The measure on Pendulum-v1 is return" in printed
+    assert "Runs of beacon warned: Pendulum-v1 has reported no milestone" in printed
+    assert float(study.table("return")[0]["final return"]) < 0

@@ -1,5 +1,6 @@
 """How each arm, with its own estimator and cuts, credits episodes from its warm start."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from beacon_rl.credit.steps import Flags, Floats, Steps, joint_ids
 from beacon_rl.experiments.studies.figures import line_style, panels
 from beacon_rl.reports import stats
 from beacon_rl.reports.page import Cell, Page
-from beacon_rl.train.credit import as_steps, as_told, load_estimator
+from beacon_rl.train.credit import as_steps
 from beacon_rl.train.run import open_run
 from beacon_rl.train.run_folder import RunFolder
 
@@ -27,11 +28,17 @@ class Batch:
 
 def sample_batch(run: RunFolder) -> Batch:
     with open_run(run.path, "start") as trainer:
-        config, rng = trainer.config, np.random.default_rng(0)
-        episodes = trainer.collect(rng, fresh=True, correct=True)
-        steps = as_steps(episodes, config.train.group_size)
-        told = as_told(steps, config, rng)
-        advantages = np.asarray(load_estimator(config.algo.name)(told, config.algo))
+        arm, rng = trainer.arm, np.random.default_rng(0)
+        if learned := run.load_checkpoint().get("arm"):
+            arm.load_state_dict(json.loads(learned))
+        with_text = arm.rule.needs_episodes
+        flags = trainer.config.segmentation.name == "structural"  # as in training
+        episodes = trainer.collect(
+            rng, fresh=True, state=True, correct=True, record=with_text, flags=flags
+        )
+        steps = as_steps(episodes, trainer.config.train.group_size)
+        told = arm.told(steps, rng, episodes.records() if with_text else ())
+        advantages = arm.advantages(told)
     scale = np.sqrt(np.mean(advantages**2)) or 1
     return Batch(steps, told.milestone, episodes.steps.get("correct"), advantages / scale)
 
@@ -41,8 +48,9 @@ def one_episode(page: Page, name: str, title: str, arms: dict[str, Batch]) -> No
     caption = (
         f"One episode of {title}, from the warm start, as each arm credits it. Vertical lines are "
         "the arm's cuts, triangles are the true milestones, and green bars are actions that the "
-        "expert might have taken. Advantages are in units of the batch's root mean square. PPO is "
-        f"left out, since it has no critic yet. The arms are {', '.join(arms)}."
+        "expert might have taken. Advantages are in units of the batch's root mean square. A rule "
+        "that learns its cuts uses what it knew at the end of training. PPO is left out, since it "
+        f"has no critic yet. The arms are {', '.join(arms)}."
     )
     episodes = [_median_episode(batch.steps) for batch in arms.values()]
     shown = list(zip(arms.values(), episodes, strict=True))

@@ -106,9 +106,14 @@ def _refuse_conflicts(plan: Plan) -> None:
 
 
 def _copy_equal_runs(plan: Plan, others: list[Plan]) -> None:
-    sources = [(other, cell, _recipe(other, cell)) for other in others for cell in other.cells]
+    sources = [
+        (other, cell, _recipe(other.run_folder(cell, finished[0]).read_config()))
+        for other in others
+        for cell in other.cells
+        if (finished := [seed for seed in plan.seeds if other.is_finished(cell, seed)])
+    ]
     for cell in plan.cells if sources else ():
-        recipe = _recipe(plan, cell)
+        recipe = _recipe(plan.run_config(cell, 0))
         equal = [(other, theirs) for other, theirs, its in sources if its == recipe]
         for (other, theirs), seed in itertools.product(equal, plan.seeds):
             target = plan.run_folder(cell, seed).path
@@ -118,6 +123,6 @@ def _copy_equal_runs(plan: Plan, others: list[Plan]) -> None:
                 partial.rename(target)
 
 
-def _recipe(plan: Plan, cell: Cell) -> Config:
-    """A cell's config, less where its runs are logged."""
-    return replace(plan.run_config(cell, 0), run_dir="", wandb=WandbConfig())
+def _recipe(config: Config) -> Config:
+    """A run's config, less its seed and where it is logged."""
+    return replace(config, seed=0, run_dir="", resume=True, wandb=WandbConfig())

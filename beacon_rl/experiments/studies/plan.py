@@ -3,6 +3,8 @@
 import itertools
 import json
 import re
+import sys
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -17,6 +19,7 @@ from beacon_rl.train.run_folder import RunFolder, check_format
 
 FORMAT = 2  # 1 lacks the fields of `Plan` and `Cell` that have defaults
 MANIFEST = "study.json"
+LONGEST_WANDB_GROUP = 128
 
 
 class Backend(NamedTuple):
@@ -66,7 +69,7 @@ def make_cell(
     trainer: str, env: str, point: dict[str, Any], arm: str, overrides: list[str]
 ) -> Cell:
     config = backend(trainer).load_config([*overrides, *as_overrides(point)])
-    return Cell(env, point, arm, asdict(config), overrides)
+    return Cell(env, point, arm, config.as_dict(), overrides)
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,11 @@ class Plan:
     def run_config(self, cell: Cell, seed: int) -> Config:
         run = self.run_folder(cell, seed)
         config = typed_config(cell.config, run.schema)
-        return replace(config, seed=seed, run_dir=str(run.path), resume=True)
+        study = config.wandb.group or self.folder.resolve().name
+        group = _shortened(f"{study}/{cell.setting}/{cell.arm}", LONGEST_WANDB_GROUP)
+        name = f"{config.wandb.name or cell.arm}-seed{seed}"
+        wandb = replace(config.wandb, group=group, name=name)
+        return replace(config, seed=seed, run_dir=str(run.path), resume=True, wandb=wandb)
 
     def is_finished(self, cell: Cell, seed: int) -> bool:
         run = self.run_folder(cell, seed)
@@ -117,6 +124,11 @@ class Plan:
         write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1))
 
 
+def _shortened(text: str, length: int) -> str:
+    """Texts that differ still differ."""
+    return text if len(text) <= length else f"{text[: length - 9]}-{zlib.crc32(text.encode()):08x}"
+
+
 def read_plan(folder: Path) -> Plan:
     path = folder / MANIFEST
     if not path.is_file():
@@ -134,6 +146,8 @@ def make_plan(name: str, overrides: Sequence[str]) -> Plan:
     """Overrides of `Study`'s keys change the study; the others go to its runs."""
     path = study_file(name)
     study, for_runs = read_study(path, overrides)
+    folder = Path(study.out or f"runs/{path.stem}{'-quick' * study.quick}").expanduser()
+    for_runs += _ways_of_earlier_runs(folder, study.trainer)
     cells = []
     for env, point, arm in itertools.product(study.envs, study.points(), study.only or study.arms):
         choice, *own = f"env={env}".split()
@@ -142,7 +156,7 @@ def make_plan(name: str, overrides: Sequence[str]) -> Plan:
     if len({str(cell.path).lower() for cell in cells}) < len(cells):
         raise InputError("two arms or settings would share a folder; make their names differ")
     plan = Plan(
-        Path(study.out or f"runs/{path.stem}{'-quick' * study.quick}").expanduser(),
+        folder,
         study.title,
         list(range(study.first_seed, study.first_seed + study.seeds)),
         cells,
@@ -155,3 +169,14 @@ def make_plan(name: str, overrides: Sequence[str]) -> Plan:
     )
     plan.check_curves()
     return plan
+
+
+def _ways_of_earlier_runs(folder: Path, trainer: str) -> list[str]:
+    """Overrides that keep new runs comparable with those that release 0.1.0 left in `folder`."""
+    stored = next(folder.glob("runs/*/*/seed*/config.yaml"), None) if trainer == "small" else None
+    if stored is None or not RunFolder(stored.parent).read_config().env.legacy:
+        return []
+    print(
+        f"note: release 0.1.0 began {folder}, so its runs train as they did then", file=sys.stderr
+    )
+    return ["env.legacy=true", "train.scale_rewards=false"]

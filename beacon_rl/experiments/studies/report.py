@@ -76,6 +76,12 @@ def cautions(results: list[Results]) -> Iterator[str]:
             f"{fewest} seeds are too few for a 95% interval: the brackets are little more than the "
             f"range of the seeds. Use {FEWEST_SEEDS} seeds or more."
         )
+    said: dict[str, dict[str, None]] = {}
+    for result in results:
+        for warning in (text for run in result.summaries for text in run.get("warnings", ())):
+            said.setdefault(warning, {})[result.cell.arm] = None
+    for warning, arms_warned in said.items():
+        yield f"Runs of {', '.join(arms_warned)} warned: {warning}."
     if cut := {r.cell.arm for r in results if r.cell.cuts_episodes and r.source == "train"}:
         yield (
             f"The curves and steps of {', '.join(sorted(cut))} come from training episodes that "
