@@ -113,7 +113,10 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps({"iteration": run.iteration, **outcomes}))
         return
-    on = f"tasks of {arguments.split}" if arguments.split else "unseen tasks"
+    split = arguments.split or run.config.main_split
+    on = f"tasks of {split}" if split else "unseen tasks"
+    if arguments.kwargs:
+        on = f"tasks with {', '.join(arguments.kwargs)}"
     if arguments.attempts > 1:
         on = f"episodes, {arguments.attempts} for each of the {on}"
     print(f"iteration {run.iteration}: {describe_outcomes(outcomes, outcomes['episodes'], on)}")

@@ -28,9 +28,10 @@ def _train(config: Config) -> float:
     )
     print(
         f"{config.arm} on {config.env.id}: {summary['iterations']} iterations, "
-        f"{summary['env_steps']:,} steps, from {start}\n"
-        f"{describe_outcomes(summary, summary['episodes'])}"
+        f"{summary['env_steps']:,} steps, from {start}"
     )
+    if config.main_split is None:
+        print(describe_outcomes(summary, summary["episodes"]))
     for name, outcomes in summary.get("splits", {}).items():
         print(describe_outcomes(outcomes, outcomes["episodes"], f"tasks of {name}"))
     imports = [word for module in users_modules(config) for word in ("--import", module)]

@@ -7,6 +7,7 @@ import numpy as np
 from beacon_rl.train.batch import Episodes
 from beacon_rl.train.config import Config
 from beacon_rl.train.environments import Environments
+from beacon_rl.train.unread import changed
 
 PATIENCE = 5  # iterations without a milestone, before that is said
 _USE_FLAGS = ("structural", "dropout", "random_matched")
@@ -29,6 +30,22 @@ def seed_caution(name: str, envs: Environments, episodes: Episodes) -> list[str]
     return []
 
 
+def idle_keys(config: Config, unread: list[str]) -> list[str]:
+    """Keys of ours that this run has no use for. They are not refused, because the arms of a study
+    or a sweep often share a setting that only some of them read."""
+    idle, train = list(unread), changed(config.train)
+    if "critic_lr" in train and config.algo.name != "ppo":
+        idle.append("train.critic_lr")
+    if "cut_patience" in train and not config.train.cut_stalls:
+        idle.append("train.cut_patience")
+    cautions = [f"{key} has no effect on {config.arm}" for key in idle]
+    if config.wandb.mode == "disabled":
+        cautions += [
+            f"wandb.{key} has no effect without wandb.mode" for key in changed(config.wandb)
+        ]
+    return cautions
+
+
 def run_cautions(config: Config, metrics: list[dict[str, Any]]) -> list[str]:
     """Judged from the metrics so far."""
     cautions = []
@@ -39,6 +56,10 @@ def run_cautions(config: Config, metrics: list[dict[str, Any]]) -> list[str]:
             f"{config.env.id} has reported no milestone, so {config.arm} has had only the "
             'reward to learn from; set info["milestone"], or use a milestone wrapper'
         )
+    if config.train.group_size == 1 and config.algo.name != "ppo":
+        cautions.append("every group has one episode, so there is nothing to compare it with")
+    if metrics and config.train.cut_stalls and not any(row.get("train/cut") for row in metrics):
+        cautions.append("train.cut_stalls has cut no episode")
     if metrics and all(row.get("train/success") is None for row in metrics):
         cautions.append(
             f"env.success={config.env.success} cannot tell success in {config.env.id}, so return "

@@ -21,6 +21,7 @@ from beacon_rl.errors import InputError
 from beacon_rl.train.stalls import PATIENCE
 
 FORMAT = 2  # of a run folder as a whole, and of each checkpoint
+STEP_LIMIT = 1000
 OPEN_SECTIONS = ("algo", "segmentation")  # which take the settings of a user's own code
 
 
@@ -42,7 +43,7 @@ class EnvConfig:
     batched: bool = True  # use the environment's own vector form, if it has no autoreset
     workers: int = 1  # above 1: this many processes share the copies
     max_parallel: int | None = None  # the most copies that exist at once
-    step_limit: int = 1000  # for copies, if the id is registered with no limit
+    step_limit: int = STEP_LIMIT  # the default applies only to an id registered with no limit
     finite_horizon: bool | None = None  # the step limit is part of the task; None: ask the env
     success: str = "auto"  # the rule that decides it; see beacon_envs.success
     # Set in runs begun by release 0.1.0, which go on with its unscaled observations, its flagged
@@ -56,6 +57,10 @@ class EnvConfig:
     @property
     def is_ours(self) -> bool:
         return self.id.rpartition(":")[2].startswith("beacon/")
+
+    @property
+    def sets_step_limit(self) -> bool:
+        return self.step_limit != STEP_LIMIT and not self.legacy
 
     def has_finite_horizon(self, metadata: dict[str, Any]) -> bool:
         if self.finite_horizon is not None:
@@ -177,9 +182,10 @@ class Config:
             section = getattr(self, name)
             if section.own and section.name in built_in:
                 raise _unknown_key(f"{name}.", min(section.own), type(section))
-        if self.train.group_size == 1 and self.algo.name != "ppo":
+        if self.train.group_size == 1 and self.algo.name in ESTIMATORS:
             raise InputError(
-                f"{self.algo.name} compares episodes: train.group_size must be above 1"
+                f"{self.algo.name} compares the episodes of a group, and every group would have "
+                "one episode: train.group_size must be above 1"
             )
         train = self.train
         if by_competence := train.tuned_lr_by_competence:
@@ -209,6 +215,11 @@ class Config:
             known = ", ".join(self.eval.splits) or "none"
             raise InputError(f"no split is named {name!r}; this run has: {known}")
         return replace(self.env, eval_kwargs=self.env.eval_kwargs | self.eval.splits[name])
+
+    @property
+    def main_split(self) -> str | None:
+        """The split, if any, that is the same as the main evaluation."""
+        return next((name for name in self.eval.splits if self.split(name) == self.env), None)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, with each key where an override would name it."""

@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,14 @@ from beacon_rl.credit.api import Estimator, find_estimator
 from beacon_rl.credit.estimators import gae
 from beacon_rl.credit.own_settings import UnsetError, Watched
 from beacon_rl.credit.segmentation import load_rule
-from beacon_rl.credit.steps import Floats, Steps
+from beacon_rl.credit.steps import Flags, Floats, Steps
 from beacon_rl.errors import InputError
 from beacon_rl.progress import Episode
 from beacon_rl.train.batch import Episodes, hash_rows
 from beacon_rl.train.config import Config
 from beacon_rl.train.networks import as_tensor, device_of, run_episodes
+from beacon_rl.train.reward_scale import RewardScale
+from beacon_rl.train.unread import Reads
 
 IGNORE_STATE = ("beacon", "grpo", "rloo", "ppo")
 IGNORE_FRESHNESS = (*IGNORE_STATE, "gigpo", "graph")
@@ -71,19 +73,29 @@ class Arm:
         self._config = config
         self._estimator = None if config.algo.name == "ppo" else load_estimator(config.algo.name)
         self._own = Watched(config.algo.own)
-        self._settings = replace(config.algo, own=self._own)
+        self._algo = Reads(replace(config.algo, own=self._own))
         self._rule_own = Watched(config.segmentation.own)
+        self._segmentation = Reads(replace(config.segmentation, own=self._rule_own))
         with _naming_unset("segmentation"):
-            self.rule = load_rule(replace(config.segmentation, own=self._rule_own))
-        self._spread: float | None = None
+            self.rule = load_rule(self._segmentation.settings)
+        self._scale, self._has_run = RewardScale(), False
+        if self._estimator is None:
+            self._algo.names |= {"gamma", "smoothing"}  # in `critic_advantages`
 
     def told(
-        self, steps: Steps, rng: np.random.Generator, episodes: Sequence[Episode] = ()
+        self,
+        steps: Steps,
+        rng: np.random.Generator,
+        episodes: Sequence[Episode] = (),
+        success: Flags | None = None,
     ) -> Steps:
-        """The steps as this arm sees them: with its own cuts, and its own reward."""
-        config = self._config
+        """The steps as this arm sees them: with its own cuts, and its own reward.
+
+        `success` has a flag for each episode, if that is known.
+        """
+        config, self._has_run = self._config, True
         if config.train.scale_rewards:
-            steps = replace(steps, reward=steps.reward * self._reward_scale(steps))
+            steps = replace(steps, reward=steps.reward * self._reward_factor(steps, success))
         with _naming_unset("segmentation"):
             cuts = np.asarray(self.rule.cut(steps, rng, episodes))
         self._rule_own.refuse_unread("segmentation", self.rule.code)
@@ -91,28 +103,24 @@ class Arm:
             name = config.segmentation.name
             raise InputError(f"the segmentation rule {name} must return one flag a step")
         milestone = cuts.astype(bool, copy=False)
-        bonus = config.algo.milestone_reward * milestone if config.reward == "milestones" else 0.0
-        return replace(steps, milestone=milestone, reward=steps.reward + bonus)
+        bonus = self._algo.settings.milestone_reward if config.reward == "milestones" else 0.0
+        return replace(steps, milestone=milestone, reward=steps.reward + bonus * milestone)
 
-    def _reward_scale(self, steps: Steps) -> float:
-        """What makes the widest gap between two attempts at a task worth one success of ours.
-
-        A batch with no gap keeps the last scale. A critic's units must not move, so PPO keeps the
-        first one.
-        """
-        if self._estimator is not None or self._spread is None:
+    def _reward_factor(self, steps: Steps, success: Flags | None) -> float:
+        """A critic's units must not move, so PPO keeps the first scale that is measured."""
+        if self._estimator is not None or self._scale.spread is None:
             returns = np.add.reduceat(steps.reward, steps.first_row)
             size = self._config.train.group_size
-            spread = float(np.ptp(returns.reshape(-1, size if size > 1 else len(returns)), 1).max())
-            if spread > 1e-6 * np.abs(returns).max():
-                self._spread = spread
-        return 1.0 if self._spread is None else SUCCESS_REWARD / self._spread
+            shape = (-1, size) if size > 1 and len(returns) % size == 0 else (1, -1)
+            success = None if success is None else success.reshape(shape)
+            self._scale.measure(returns.reshape(shape), success)
+        return self._scale.factor
 
     def advantages(self, told: Steps) -> Floats:
         """One number a step, from an estimator that needs no critic."""
         assert self._estimator is not None
         with _naming_unset("algo"):
-            advantages = np.asarray(self._estimator(told, self._settings))
+            advantages = np.asarray(self._estimator(told, self._algo.settings))
         self._own.refuse_unread("algo", self._estimator)
         if advantages.shape != told.reward.shape or not np.isfinite(advantages).all():
             name = self._config.algo.name
@@ -123,15 +131,21 @@ class Arm:
         """About the last batch."""
         metrics = {f"segmentation/{key}": float(v) for key, v in self.rule.metrics().items()}
         if self._config.train.scale_rewards:
-            metrics["credit/reward_scale"] = SUCCESS_REWARD / (self._spread or SUCCESS_REWARD)
+            metrics["credit/reward_scale"] = self._scale.factor
         return metrics
+
+    def unread(self) -> list[str]:
+        """The keys that differ from their defaults, and that no batch so far has needed."""
+        sections = {"algo": self._algo, "segmentation": self._segmentation}
+        keys = [f"{section}.{key}" for section, reads in sections.items() for key in reads.unread()]
+        return keys if self._has_run else []
 
     def state_dict(self) -> dict[str, Any]:
         """JSON values."""
-        return {"spread": self._spread, "rule": self.rule.state_dict()}
+        return {**asdict(self._scale), "rule": self.rule.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._spread = state["spread"]
+        self._scale = RewardScale(state["spread"], state.get("from_success", False))
         self.rule.load_state_dict(state["rule"])
 
 

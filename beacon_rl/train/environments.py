@@ -92,7 +92,14 @@ class Environments(ABC):
 def make_env(config: EnvConfig, evaluation: bool = False, **extra: Any) -> gym.Env[Any, Any]:
     """One environment, with a step limit, and with `info["is_success"]` if that can be known."""
     env: gym.Env[Any, Any] = _make(gym.make, config, **config.arguments(evaluation), **extra)
-    if env.spec is None or env.spec.max_episode_steps is None:
+    own_limit = None if env.spec is None else env.spec.max_episode_steps
+    if config.sets_step_limit and own_limit is not None and own_limit < config.step_limit:
+        env.close()
+        raise InputError(
+            f"env.step_limit would have no effect: {config.id} stops at {own_limit} steps. To "
+            f"raise that, write +env.kwargs.max_episode_steps={config.step_limit}"
+        )
+    if own_limit is None or config.sets_step_limit:
         env = gym.wrappers.TimeLimit(env, config.step_limit)
     if not (config.is_ours or config.legacy):
         env = TrackedMilestones(env)
@@ -106,7 +113,8 @@ def open_environments(config: EnvConfig, evaluation: bool = False) -> Environmen
 
         return Workers(config, evaluation)
     spec = gym.registry.get(config.id.rpartition(":")[2])
-    if config.batched and config.success == "auto" and spec and spec.vector_entry_point:
+    needs_wrappers = config.success != "auto" or config.sets_step_limit
+    if config.batched and not needs_wrappers and spec and spec.vector_entry_point:
         batch: VectorEnv[Any, Any, Any] = _make(
             gym.make_vec, config, num_envs=1, **config.arguments(evaluation)
         )

@@ -19,8 +19,8 @@ MASKED = -1e9  # a finite stand-in for -inf keeps entropy and gradients free of 
 
 
 class Decoder(nn.Module):
-    """Splits observations into their parts, as floats: bytes are scaled into [0, 1], and
-    categories become one flag each. `shapes` are those of the decoded parts."""
+    """Splits observations into their parts, as floats: bytes and narrow ranges are scaled to
+    about 1, and categories become one flag each. `shapes` are those of the decoded parts."""
 
     def __init__(self, space: gym.spaces.Box) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class Decoder(nn.Module):
 
 def _decode(part: Part, values: Tensor) -> Tensor:
     if not part.codes:
-        return values.float() * part.scale
+        return values.float() * torch.tensor(part.scale, device=values.device)
     cells = values.reshape(len(values), -1, len(part.codes)).long()
     counts = cells.new_tensor(part.codes)
     places = torch.minimum(cells, counts - 1) + counts.cumsum(0) - counts

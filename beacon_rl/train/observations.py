@@ -24,7 +24,7 @@ class Part:
     """One stretch of a flattened observation."""
 
     shape: tuple[int, ...]
-    scale: float = 1.0  # what brings it into [0, 1]
+    scale: float | tuple[float, ...] = 1.0  # what brings it, or each of its numbers, to about 1
     codes: tuple[int, ...] = ()  # if the last axis holds categories: how many each entry has
 
 
@@ -126,8 +126,12 @@ def _part(space: gym.Space[Any], grid_sides: tuple[int, ...]) -> Part:
         return Part((WORD_BUCKETS,))
     if not isinstance(space, gym.spaces.Box):
         return Part((gym.spaces.flatdim(space) if space.is_np_flattenable else 0,))
-    if space.dtype != np.uint8:
-        return Part(space.shape)
+    is_image = len(space.shape) > 1 and (space.low == 0).all() and (space.high == 255).all()
+    if space.dtype != np.uint8 and not is_image:
+        # A wide range is often a careless one, so only narrow ranges are believed.
+        reach = np.maximum(np.abs(space.low), np.abs(space.high), dtype=float).ravel()
+        gains = 1 / np.where((reach > 0) & (reach < 1), reach, 1)
+        return Part(space.shape, scale=tuple(gains.tolist()) if (gains != 1).any() else 1.0)
     if len(space.shape) == 3 and space.shape[0] in grid_sides and space.shape[2] == 3:
         return Part(space.shape, codes=MINIGRID_CODES)
     return Part(space.shape, scale=1 / max(int(space.high.max()), 1))

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from beacon_envs.success import predicate_path
 from beacon_rl.errors import InputError
 from beacon_rl.files import write_atomically
-from beacon_rl.train.cautions import PATIENCE, run_cautions
+from beacon_rl.train.cautions import PATIENCE, idle_keys, run_cautions
 from beacon_rl.train.config import FORMAT, Config, new_run_dir
 from beacon_rl.train.environments import open_environments
 from beacon_rl.train.evaluation import evaluate
@@ -109,6 +109,7 @@ class _Run:
         """Print each caution that is new, and return those that hold now."""
         trainer, config = self._trainer, self._config
         cautions = trainer.cautions + run_cautions(config, self._folder.read_metrics())
+        cautions += idle_keys(config, trainer.arm.unread())
         if config.warm_start.competence and trainer.competence is None:
             cautions.append(f"{config.env.id} has no expert_action(), so there was no warm start")
         for caution in cautions:
@@ -119,17 +120,20 @@ class _Run:
 
     def _summarise(self) -> dict[str, Any]:
         trainer, config = self._trainer, self._config
+        main = evaluate(trainer.policy, trainer.eval_envs, config.eval.episodes)
         summary = {
             "format": FORMAT,
-            **evaluate(trainer.policy, trainer.eval_envs, config.eval.episodes),
+            **main,
             "iterations": trainer.iteration,
             "env_steps": trainer.env_steps,
             "warm_start_competence": trainer.competence,
             "warnings": self._caution(),
         }
         for name in config.eval.splits:
-            with closing(open_environments(config.split(name), evaluation=True)) as envs:
-                outcomes = evaluate(trainer.policy, envs, config.eval.episodes)
+            outcomes = main
+            if name != config.main_split:
+                with closing(open_environments(config.split(name), evaluation=True)) as envs:
+                    outcomes = evaluate(trainer.policy, envs, config.eval.episodes)
             summary.setdefault("splits", {})[name] = outcomes
         return summary
 

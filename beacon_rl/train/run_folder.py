@@ -209,6 +209,8 @@ class RunFolder:
         path = self.checkpoint_file(name)
         if not path.is_file():
             raise InputError(f"{self.path} has no checkpoint: {path.name} is missing")
+        if torch.__version__ < "2.10":  # where a crafted file gets past weights_only
+            raise InputError("opening a checkpoint safely needs torch 2.10 or later; upgrade torch")
         content = io.BytesIO(path.read_bytes())
         try:
             # torch stores a checksum for each record of its archive, but never checks them.

@@ -73,9 +73,8 @@ def _tensorboard(folder: Path) -> Iterator[Track]:
         def log(metrics: dict[str, Any]) -> None:
             nonlocal writer
             step = int(metrics.pop("iteration"))
-            if (
-                writer is None
-            ):  # a resumed run's first step hides what was logged past its checkpoint
+            if writer is None:
+                # A resumed run's first step hides what was logged past its checkpoint.
                 repeats = any(key.startswith("train/") for key in metrics)
                 opened = SummaryWriter(str(folder), purge_step=step if repeats else None)
                 writer = stack.enter_context(opened)

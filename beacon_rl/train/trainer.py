@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
+from beacon_envs.success import UNKNOWN
 from beacon_rl.credit.segmentation import KINDS
 from beacon_rl.errors import InputError
 from beacon_rl.train import credit
@@ -117,7 +118,8 @@ class Trainer:
             metrics["train/cut"] = float(episodes.about["cut"].mean())
 
         steps = credit.as_steps(episodes, config.train.group_size, with_state)
-        told = arm.told(steps, rng, episodes.records() if arm.rule.needs_episodes else ())
+        success = None if episodes.success_rule == UNKNOWN else episodes.success
+        told = arm.told(steps, rng, episodes.records() if arm.rule.needs_episodes else (), success)
         if critic := self._learners.get("critic"):
             advantages, targets = credit.critic_advantages(
                 critic.network, episodes, told, config, bootstrap=not self.envs.finite_horizon

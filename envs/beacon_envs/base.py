@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from beacon_envs.protocols import FIRST_EVALUATION_SEED, SUCCESS_REWARD
 from beacon_envs.rules import IDLE, Array, Rules
 from beacon_rl.errors import InputError
-from beacon_rl.progress import ToolEvent
+from beacon_rl.progress import ToolEvent, ToolSpec
 
 Info = dict[str, Any]
 
@@ -143,6 +143,10 @@ class RulesEnv(gym.Env[Array, Any]):
         if self._event is None:
             raise InputError("no tool has been called since reset()")
         return self.rules.tool_event(0, self._event)
+
+    def tool_specs(self) -> dict[str, ToolSpec]:
+        """For `Controller(tools=...)`, which then finds the milestones without being told."""
+        return dict(self.rules.tool_specs)
 
     def expert_action(self) -> int:
         return int(self._batch.expert_action()[0])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beacon_rl.errors import InputError
-from beacon_rl.progress import BestScore, ToolEvent
+from beacon_rl.progress import BestScore, ToolEvent, ToolSpec
 
 Array = NDArray[Any]
 IDLE = -1  # the action of an episode that has ended: it changes nothing
@@ -32,6 +32,7 @@ class Rules(ABC):
     action_texts: ClassVar[list[str]]
     task_text: ClassVar[str]
     observation_size: ClassVar[int]
+    tool_specs: ClassVar[dict[str, ToolSpec]] = {}  # with which the text alone shows the milestones
 
     def __init__(
         self,

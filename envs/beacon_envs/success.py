@@ -85,10 +85,10 @@ class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         rule = _default_rule(env.unwrapped) if self._auto or success is None else success
         self._predicate = _load_predicate(rule) if isinstance(rule, str) else rule
         self._rule = rule if isinstance(rule, str) else getattr(rule, "__name__", "predicate")
-        self._kind, _, self._argument = self._rule.partition(":")
-        self._keys = ("is_success", "success") if self._auto else ()
-        if self._kind == "info":
-            self._keys = (self._argument,)
+        kind, _, key = self._rule.partition(":")
+        self._keys: tuple[str, ...] = ("is_success", "success") if self._auto else ()
+        if kind == "info":
+            self._keys = (key,)
         self._return = 0.0
         self._stated: tuple[Any, str] | None = None
 
@@ -101,10 +101,13 @@ class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
         observation, reward, terminated, truncated, info = step = self.env.step(action)
-        if self._auto and (flag := info.get("is_success")) is not None:
-            self._stated = flag, info.get("success_rule", STATED)
-            return step
         self._return += float(reward)
+        if self._auto and (flag := info.get("is_success")) is not None:
+            rule = info.get("success_rule", STATED)
+            self._stated = flag, rule
+            if truncated and not flag:  # an inner wrapper does not see an outer step limit
+                info = {**info, "is_success": bool(self._by_ending(rule, *step[1:4]))}
+            return observation, reward, terminated, truncated, info
         for key in self._keys:
             if info.get(key) is not None:
                 self._stated = info[key], f"info:{key}"
@@ -119,7 +122,13 @@ class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
     ) -> bool | None:
         if self._predicate is not None:
             return bool(self._predicate(self.unwrapped, observation, info))
-        match self._kind:
+        return self._by_ending(self._rule, reward, terminated, truncated)
+
+    def _by_ending(
+        self, rule: str, reward: SupportsFloat, terminated: bool, truncated: bool
+    ) -> bool | None:
+        kind, _, argument = rule.partition(":")
+        match kind:
             case "terminated":
                 return terminated
             case "survived":
@@ -127,7 +136,7 @@ class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
             case "final_reward":
                 return terminated and float(reward) > 0
             case "return":
-                return (terminated or truncated) and self._return >= float(self._argument)
+                return (terminated or truncated) and self._return >= float(argument)
         return None
 
 

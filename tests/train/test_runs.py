@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ from beacon_rl.compose import compose_config
 from beacon_rl.train.config import Config, load_config, typed_config
 from beacon_rl.train.run import train
 from beacon_rl.train.run_folder import RunFolder, locked
+from beacon_rl.train.tracking import default_group
 from beacon_rl.train.trainer import Trainer
 
 SMALL = ["env.horizon=short", "train.groups=2", "eval.episodes=16", "eval.curve_episodes=8"]
@@ -71,14 +73,23 @@ def test_the_seed_decides_the_run(tmp_path):
     assert first == outcome(run(tmp_path / "b")) != outcome(run(tmp_path / "c", "seed=1"))
 
 
-@pytest.mark.parametrize("arm", [["algo=ppo", "policy=recurrent"], ["segmentation=random"]])
+@pytest.mark.parametrize(
+    "arm", [["algo=ppo", "policy=recurrent"], ["segmentation=random", "train.scale_rewards=true"]]
+)
 def test_a_finished_run_can_be_extended_exactly(tmp_path, arm):
     run(tmp_path / "a", *arm, "train.iterations=2")
     assert outcome(run(tmp_path / "a", *arm, "resume=true")) == outcome(run(tmp_path / "b", *arm))
 
 
 def test_resuming_after_a_stop_before_each_write(tmp_path, monkeypatch):
-    expected, replace = outcome(run(tmp_path / "whole", "train.checkpoint_every=3")), os.replace
+    settings = "train.checkpoint_every=3 train.lr_decay=true train.cut_stalls=true"
+    config = load_config([*SMALL, *settings.split(), "train.iterations=4", "train.minibatches=1"])
+    config.warm_start.max_updates = 2
+
+    def run(name, resume=False):
+        return train(dataclasses.replace(config, run_dir=str(tmp_path / name), resume=resume))
+
+    expected, replace = outcome(run("whole")), os.replace
     for allowed in range(8):
         budget = iter(range(allowed))
 
@@ -89,12 +100,12 @@ def test_resuming_after_a_stop_before_each_write(tmp_path, monkeypatch):
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(os, "replace", replace_or_die)
-            run(tmp_path / str(allowed), "train.checkpoint_every=3")
-        assert outcome(run(tmp_path / str(allowed), "resume=true")) == expected
+            run(str(allowed))
+        assert outcome(run(str(allowed), resume=True)) == expected
 
 
 def test_resuming_after_kill_9(tmp_path):
-    settings = ["train.iterations=60", "train.checkpoint_every=7"]
+    settings = ["train.iterations=30", "train.checkpoint_every=7"]
     folder = RunFolder(tmp_path / "killed")
     command = [sys.executable, "-m", "beacon_rl", "train", *SMALL, *settings]
     with subprocess.Popen([*command, f"run_dir={folder.path}"], stderr=subprocess.DEVNULL) as child:
@@ -106,6 +117,22 @@ def test_resuming_after_kill_9(tmp_path):
         file.write('{"iteration": 99, "cut of')
     resumed = run(folder.path, *settings, "resume=true")
     assert outcome(resumed) == outcome(run(tmp_path / "whole", *settings))
+
+
+@pytest.mark.parametrize("harm", ["zeroed", "cut short", "missing", "the first"])
+def test_a_bad_checkpoint_is_refused_and_the_results_stay(tmp_path, capsys, harm):
+    folder = run(tmp_path)
+    latest = folder.checkpoint_file()
+    data = bytearray(latest.read_bytes())
+    data[20_000:24_096] = bytes(4096)
+    first = folder.checkpoint_file("start").read_bytes()
+    latest.write_bytes({"cut short": data[:9000], "the first": first}.get(harm, data))
+    if harm == "missing":
+        latest.unlink()
+    before, resume = contents(tmp_path), ["train", *SMALL, f"run_dir={tmp_path}", "resume=true"]
+    for command in (["eval", tmp_path], resume):
+        assert "checkpoint" in refusal(capsys, *command)
+    assert contents(tmp_path) == before
 
 
 def test_a_used_folder_is_left_alone(tmp_path, capsys):
@@ -188,6 +215,21 @@ def test_opening_a_run_never_runs_its_code(tmp_path, capsys, monkeypatch):
     assert not marker.exists()
 
 
+def test_a_torch_that_cannot_load_safely_loads_nothing(tmp_path, monkeypatch, capsys):
+    run(tmp_path, "train.iterations=0")
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1"))
+    assert "torch 2.10" in refusal(capsys, "eval", tmp_path)
+
+
+def test_each_split_is_evaluated_under_its_name(tmp_path, capsys):
+    splits = "+eval.splits={usual:{},brief:{max_steps:2}}"
+    assert main(["train", *SMALL, splits, "train.iterations=0", f"run_dir={tmp_path}"]) == 0
+    printed, summary = capsys.readouterr().out, RunFolder(tmp_path).read_summary()
+    assert "tasks of usual" in printed and "tasks of brief" in printed and "unseen" not in printed
+    lengths = [outcomes["length"] for outcomes in summary["splits"].values()]
+    assert sorted(lengths) == [2, summary["length"]]
+
+
 def test_wandb_offline(tmp_path, monkeypatch):
     for name in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path / name))
@@ -197,6 +239,22 @@ def test_wandb_offline(tmp_path, monkeypatch):
     wandb.teardown()
     (log,) = folder.path.glob("wandb/offline-run-*/*.wandb")
     assert log.read_bytes().count(b"train/entropy") >= 4
+
+
+def test_wandb_groups_differ_by_all_but_the_seed():
+    variants = [], ["seed=1", "run_dir=elsewhere"], ["algo.gamma=0.5"]
+    first, twin, other = (default_group(load_config(overrides)) for overrides in variants)
+    assert first == twin != other
+
+
+def test_tensorboard_holds_each_iteration_once(tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    run(tmp_path, "tensorboard=true", "train.iterations=2")
+    folder = run(tmp_path, "tensorboard=true", "resume=true")
+    logged = events.EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("train/length")
+    expected = {row["iteration"]: row["train/length"] for row in folder.read_metrics()}
+    assert len(logged) == 4 and {e.step: e.value for e in logged} == pytest.approx(expected)
+    assert json.loads((tmp_path / "summary-2.json").read_text())["iterations"] == 2
 
 
 @pytest.mark.parametrize("group", ["algo", "segmentation", "env"])
