@@ -154,3 +154,25 @@ def test_a_bad_file_names_its_fault(tmp_path, old, new, message):
     (tmp_path / "found.json").write_text(stored.replace(old, new))
     with pytest.raises(InputError, match=message):
         DiscoveredMilestones.load(tmp_path / "found.json")
+
+
+def test_the_accidents_of_one_task_are_no_milestones():
+    def cat(rng, task, success):
+        return [step("look", "a cat")] * (task == 0 and success)
+
+    def many_attempts(episode):
+        return [episode] * (4 if episode.task == "0" else 1)
+
+    episodes = [copy for episode in batch(0, cat) for copy in many_attempts(episode)]
+    assert {e.success for e in episodes if e.task == "0"} == {True, False}
+    assert meanings(Discovery().learn(episodes)) == PACKING
+
+
+def test_a_milestone_stays_one_when_failures_have_mastered_it_too():
+    def run(task, success, *tools):
+        return Episode("run", str(task), success, tuple(map(step, (*tools, "finish"))))
+
+    discovery = Discovery()
+    early = [e for n in range(4) for e in (run(n, True, "login"), run(n, False, "browse"))]
+    late = [run(n, success, "login") for n in range(50) for success in (True, False)]
+    assert meanings(discovery.learn(early)) == meanings(discovery.learn(late)) != []

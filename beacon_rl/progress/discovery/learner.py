@@ -12,9 +12,10 @@ from beacon_rl.progress.episode import Episode
 from beacon_rl.progress.milestones import BestScore
 
 MIN_AHEAD = 3.0  # comparisons won, before a sign is believed
+MIN_TASKS = 2  # in which they were won, since one task's accidents are not evidence
 NARROW = 3.0  # times as many for a sign with a further condition, since there are far more of those
 MAX_BEHIND = 0.1  # comparisons lost, for each one won
-MIN_DECISIVE = 0.25  # of the comparisons in which the success showed the sign
+MIN_DECISIVE = 0.25  # of the comparisons in which the success showed the sign, to be admitted
 MAX_REDONE = 0.6  # of the successes that show a sign, the share that had to redo it
 MAX_CANDIDATES = 50_000
 
@@ -39,8 +40,12 @@ class Record:
     shown: float = 0.0  # in which the success showed the sign
     redone: float = 0.0  # and showed it half as often again as would count
     quota: int = 0  # the most that the thriftiest success of any group needed
+    tasks: int = 0  # in which a success was ahead
 
-    def add(self, successes: Sequence[Reach], failures: Sequence[Reach], weight: float) -> None:
+    def add(
+        self, successes: Sequence[Reach], failures: Sequence[Reach], weight: float, pooled: bool
+    ) -> None:
+        """With `pooled`, each episode is of a different task."""
         levels = sorted(failure.level for failure in failures)
         shown = any(success.times for success in successes)
         for success in successes:
@@ -52,12 +57,16 @@ class Record:
                 self.ahead += weight * bisect_left(levels, level)
                 self.shown += weight * len(levels)
                 self.redone += weight * len(levels) * (times >= 1.5 * gains)
+        leaders = sum(bool(s.gains and levels and s.level > levels[0]) for s in successes)
+        self.tasks += leaders if pooled else bool(leaders)
         self.quota = max(self.quota, min(success.gains for success in successes))
 
-    def convinces(self, sign: Sign) -> bool:
+    def convinces(self, sign: Sign, admitted: bool) -> bool:
+        """A milestone stops being decisive once failures master it too, and is still one."""
+        times = NARROW if sign.is_narrow else 1
         return (
-            self.ahead
-            >= max(MIN_AHEAD * (NARROW if sign.is_narrow else 1), MIN_DECISIVE * self.shown)
+            self.ahead >= max(MIN_AHEAD * times, 0 if admitted else MIN_DECISIVE * self.shown)
+            and self.tasks >= MIN_TASKS * times
             and self.behind <= MAX_BEHIND * self.ahead
             and self.redone <= MAX_REDONE * self.shown
             and self.quota > 0
@@ -98,18 +107,20 @@ class Discovery:
     def _compare(self, successes: list[Episode], failures: list[Episode]) -> None:
         won, lost = _by_sign(successes), _by_sign(failures)
         weight = 1 / max(len(successes), len(failures))
+        pooled = successes[0].task != failures[0].task
         for sign in won | lost:
             ours, theirs = won.get(sign, []), lost.get(sign, [])
             if not sign.is_number:
                 ours = ours + [_NEVER] * (len(successes) - len(ours))
                 theirs = theirs + [_NEVER] * (len(failures) - len(theirs))
-                self._records[sign, True].add(_first(ours), _first(theirs), weight)
+                self._records[sign, True].add(_first(ours), _first(theirs), weight, pooled)
             if ours:  # a number that was never read has no level
-                self._records[sign, False].add(ours, theirs, weight)
+                self._records[sign, False].add(ours, theirs, weight, pooled)
 
     def _convincing(self) -> list[Rule]:
         """The best-supported first, and general signs before narrow ones."""
-        passed = [(key, r) for key, r in self._records.items() if r.convinces(key[0])]
+        known = {rule.sign for rule in self.milestones.rules}
+        passed = [(k, r) for k, r in self._records.items() if r.convinces(k[0], k[0] in known)]
         passed.sort(key=lambda item: (item[0][0].is_narrow, -item[1].ahead, item[0]))
         rules: dict[Sign, Rule] = {}
         for (sign, _), record in passed:
