@@ -68,7 +68,7 @@ def main(argv: list[str]) -> int:
     options = _parser().parse_intermixed_args(argv)
     if options.excerpts and not options.html:
         raise InputError("--excerpts applies to the page, so it needs --html PAGE")
-    settings, profile = load_controller_options(options, observe_only=False)
+    settings, profile = load_controller_options(options.profile, options.config, observe_only=False)
     found = DiscoveredMilestones.load(options.milestones) if options.milestones else None
     logs, summary, timeline = LogInput("scan", options.paths), Summary(options.price), None
     if options.html:

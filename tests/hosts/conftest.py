@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 import subprocess
 import sys
@@ -7,6 +8,15 @@ import pytest
 
 from beacon_rl.cli import main
 
+HOSTS_VARIABLES = (
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "LOCALAPPDATA",
+    "XDG_STATE_HOME",
+)
+
 
 @pytest.fixture(autouse=True)
 def sandbox(tmp_path, monkeypatch):
@@ -14,20 +24,20 @@ def sandbox(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.setenv("BEACON_RL_STATE_DIR", str(tmp_path / "state"))
-    for name in ("CLAUDE_CONFIG_DIR", "XDG_STATE_HOME", "LOCALAPPDATA"):
+    for name in HOSTS_VARIABLES:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
 
 
 class ClaudeCode:
-    """Sends the hook the payloads that Claude Code documents, and checks each answer's schema."""
+    """Sends the hook payloads like Claude Code's, for cases that `real/` can't produce quickly."""
 
     def __init__(self, run):
-        self._run, self.options = run, []
+        self._run, self.options, self._ids = run, [], itertools.count()
 
     @staticmethod
     def payload(event, **fields):
-        common = {"session_id": "s1", "transcript_path": "/t.jsonl", "cwd": "/repo"}
+        common = {"session_id": "s1", "transcript_path": "s1.jsonl", "cwd": "/repo"}
         return {**common, "permission_mode": "default", "hook_event_name": event, **fields}
 
     def send_text(self, text):
@@ -58,6 +68,20 @@ class ClaudeCode:
     def failure(self, error, command="make", **fields):
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": "toolu_1"}
         return self.send("PostToolUseFailure", **call, error=error, **fields)
+
+    def batch(self, *calls, **fields):
+        """A turn of calls, each a tool, its arguments and its result."""
+        keys = ("tool_name", "tool_input", "tool_response")
+        turn = [
+            dict(zip(keys, call, strict=True), tool_use_id=f"toolu_b{next(self._ids)}")
+            for call in calls
+        ]
+        return self.send("PostToolBatch", tool_calls=turn, **fields)
+
+    def status(self, *options):
+        """The exit status of `hook status`, and the sessions that it prints."""
+        status, output = self._run(["hook", "status", "--json", *options], "")
+        return status, [json.loads(line) for line in output.splitlines()]
 
     def loop_until(self, key, **fields):
         return next(a for a in (self.bash(**fields) for _ in range(40)) if key in a)

@@ -1,12 +1,15 @@
 """What the Claude Code hook answers."""
 
 import json
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from beacon_rl.cli import main
 from beacon_rl.runtime import Profile
 from beacon_rl.runtime.replay import replay
 from beacon_rl.runtime.traces import read_episodes
@@ -28,7 +31,8 @@ def test_the_whole_ladder_as_a_subprocess(claude_process):
     assert [answer.get("continue") for answer in denials] == [None, None, None, False]
     assert "3 of 3 tests pass" in denials[-1]["stopReason"]
     (report,) = Path("state").rglob("*.report.txt")
-    assert report.read_text().strip() in denials[-1]["stopReason"]
+    assert str(report.absolute()) in denials[-1]["stopReason"]
+    assert "3 of 3 tests pass" in report.read_text()
 
     assert (
         "3 of 3 tests pass"
@@ -38,10 +42,74 @@ def test_the_whole_ladder_as_a_subprocess(claude_process):
     assert "3 of 3 tests pass" in claude.send("SessionStart", source="compact")["additionalContext"]
 
 
-def test_a_stop_needs_no_pre_tool_events_and_outlasts_a_notification(claude):
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        {"prompt": "<task-notification>\n<task-id>b1</task-id>"},
+        {"prompt": "Go on", "agent_id": "a1"},
+        *(
+            {"prompt": "Go on", "source": source}
+            for source in ("system", "poll_event", "loop_wakeup", "schedule_wakeup", "a new kind")
+        ),
+    ],
+)
+def test_a_stop_outlasts_a_prompt_that_no_person_sent(claude, prompt):
     assert claude.loop_until("stopReason")["continue"] is False
-    claude.send("UserPromptSubmit", prompt="<task-notification>", source="system")
+    claude.send("UserPromptSubmit", **prompt)
     assert claude.before()["permissionDecision"] == "deny"
+
+
+def test_a_new_error_from_a_rejected_call_does_not_lift_a_pause(claude):
+    next(n for n in range(40) if "systemMessage" in claude.batch(("Bash", {}, "a.py")))
+    claude.batch(("Edit", {"file_path": "b.py"}, "<tool_use_error>File has not been read yet"))
+    claude.batch(("Mystery", {}, "A wholly unexpected remark about elephants"))
+    assert claude.before()["permissionDecision"] == "deny"
+
+
+def test_denied_calls_of_one_turn_count_as_one_refusal_to_ask(claude):
+    next(n for n in range(40) if "systemMessage" in claude.batch(("Bash", {}, "a.py")))
+    assert not any("continue" in claude.before() for _ in range(24))
+
+
+def test_a_batch_that_arrives_twice_counts_once(claude):
+    calls = [{"tool_name": "Bash", "tool_use_id": key, "tool_response": key} for key in "abc"]
+    for _ in range(2):
+        claude.send("PostToolBatch", tool_calls=calls)
+    assert claude.status()[1][0]["steps"] == 3
+
+
+@pytest.mark.parametrize("refusal", ["Claude requested permissions to write", "Disk is full"])
+def test_writes_that_fail_are_not_progress(claude, refusal):
+    claude.batch(("Bash", {}, "a.py"))
+    answers = []
+    for name in "ghjklmnpqrst":
+        call = {"tool_name": "Write", "tool_input": {"file_path": name, "content": name * 9}}
+        call["tool_use_id"] = name
+        if refusal == "Disk is full":  # it ran, so its own event comes first
+            assert claude.send("PostToolUseFailure", **call, error=refusal) == {}
+        answers.append(claude.send("PostToolBatch", tool_calls=[call | {"tool_response": refusal}]))
+    assert any(answers) and claude.status()[1][0]["steps"] == 13
+
+
+def test_a_token_limit_with_no_transcript_says_so_once(claude):
+    Path("limit.json").write_text('{"max_tokens": 10}')
+    claude.options = ["--config", "limit.json"]
+    answers = [claude.bash(word, word).get("systemMessage", "") for word in "ghjklmnp"]
+    assert sum("cannot apply max_tokens" in answer for answer in answers) == 1
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini"])
+def test_other_hosts_are_guarded_with_no_transcript(claude, host):
+    claude.options = ["--host", host]
+    before, after, response = {
+        "codex": ("PreToolUse", "PostToolUse", "a.py"),
+        "gemini": ("BeforeTool", "AfterTool", {"llmContent": "a.py"}),
+    }[host]
+    call = {"tool_name": "list", "tool_input": {}, "transcript_path": None}
+    answers = [claude.send(after, **call, tool_response=response) for _ in range(30)]
+    assert any("Progress check" in answer.get("additionalContext", "") for answer in answers)
+    answer = claude.send_text(json.dumps(claude.payload(before, **call)))
+    assert '"deny"' in json.dumps(answer) and ("continue" in answer) is (host == "gemini")
 
 
 def test_failures_climb_the_ladder_and_interruptions_do_not(claude):
@@ -54,6 +122,7 @@ def test_failures_climb_the_ladder_and_interruptions_do_not(claude):
 def test_a_blocked_agent_can_ask_and_the_answer_frees_it(claude):
     claude.loop_until("systemMessage")
     assert claude.before("AskUserQuestion") == {}
+    claude.after("AskUserQuestion", {"questions": []}, {"answers": {}, "afkTimeoutMs": 60_000})
     assert claude.before()["permissionDecision"] == "deny"
     claude.after("AskUserQuestion", {"questions": []}, {"answers": {"Go on?": "Yes"}})
     assert claude.before() == {}
@@ -76,6 +145,15 @@ def test_sessions_and_subagents_are_judged_apart_and_a_prompt_frees_all(claude):
 
 def test_the_memory_comes_back_once_by_whichever_event_is_first(claude):
     todos = [{"content": "Port the parser", "status": "pending", "activeForm": "Porting"}]
+    call = {"type": "tool_use", "id": "t1", "name": "TodoWrite", "input": {"todos": todos}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": "Todos have been modified."}
+    records = [
+        {"type": role, "uuid": role, "message": {"role": role, "content": [block]}}
+        for role, block in (("assistant", call), ("user", result))
+    ]
+    Path("s1/subagents").mkdir(parents=True)
+    for name in ("s1.jsonl", "s1/subagents/agent-a1.jsonl"):
+        Path(name).write_text("\n".join(map(json.dumps, records)) + '\n{"type": "assis')
     for agent in ({}, {"agent_id": "a1"}):
         claude.after("TodoWrite", {"todos": todos}, {"oldTodos": [], "newTodos": todos}, **agent)
         assert claude.send("PreCompact", trigger="auto", custom_instructions=None, **agent) == {}
@@ -126,7 +204,9 @@ def test_structured_responses_are_judged_by_what_the_model_saw(claude, call, sta
 
 def test_real_sessions_pass_unhindered_and_reach_the_milestones_that_scan_finds(claude, shared):
     """A transcript's `toolUseResult` is the structured response that a hook is given."""
-    for path in (shared / "traces/native/claude-code").glob("[01]*.jsonl"):
+    paths = list((shared / "traces/native/claude-code").glob("[01]*.jsonl"))
+    assert len(paths) == 2
+    for path in paths:
         calls, session = {}, {"session_id": path.stem}
         for record in map(json.loads, path.read_text("utf-8").splitlines()):
             content = record.get("message", {}).get("content")
@@ -168,7 +248,7 @@ def test_a_profile_stops_the_run(claude):
         (["--profile"], "{}", "expected one argument"),
         (
             ["--profile", "gone.json"],
-            '{"hook_event_name": "PreCompact", "session_id": "s"}',
+            '{"hook_event_name": "PostToolBatch", "session_id": "s", "tool_calls": []}',
             "gone.json",
         ),
     ],
@@ -183,12 +263,37 @@ def test_an_unknown_event_is_ignored(claude):
     assert claude.send("SomethingNew") == {}
 
 
-@pytest.mark.parametrize("name", ["PreToolUse", "PostToolUse"])
+@pytest.mark.parametrize("name", ["PreToolUse", "PostToolBatch"])
 def test_the_hook_imports_nothing_slow(claude, name):
-    code = "import sys; from beacon_rl.cli import main; main(['hook']); print(*sys.modules)"
-    event = json.dumps(claude.payload(name, tool_name="Bash", tool_response="hi"))
-    done = subprocess.run([sys.executable, "-c", code], input=event, capture_output=True, text=True)
+    code = "import sys; from beacon_rl.cli import main; main(); print(*sys.modules)"
+    Path("config.json").write_text("{}")
+    command = [sys.executable, "-c", code, "hook", "--observe-only", "--config", "config.json"]
+    call = {"tool_name": "Bash", "tool_response": "hi"}
+    event = json.dumps(claude.payload(name, **call, tool_calls=[call]))
+    claude.send("UserPromptSubmit", prompt="Begin")
+    done = subprocess.run(command, input=event, capture_output=True, text=True)
     modules = set(done.stdout.split())
-    assert "sqlite3" in modules
-    assert ("beacon_rl.runtime" in modules) is (name == "PostToolUse")
+    assert "beacon_rl.commands.hook" in modules and not done.stderr
+    assert ("beacon_rl.runtime" in modules) is ("sqlite3" in modules) is (name == "PostToolBatch")
     assert not modules & {"torch", "hydra", "numpy", "asyncio", "logging", "hashlib", "shutil"}
+    assert not modules & {"argparse", "beacon_rl.runtime.traces"}
+
+
+def test_status_follows_the_latest_session_or_the_one_named(claude, capsys):
+    assert claude.status() == (0, []) and not Path("state").exists()
+    claude.loop_until("systemMessage")
+    code, (session,) = claude.status()
+    assert (code, session["state"], session["folder"]) == (3, "paused", "/repo")
+    assert [verdict["level"] for verdict in session["verdicts"]] == ["notice", "replan", "ask"]
+
+    os.utime(next(Path("state").rglob("*.db")), (0, time.time() - 1))
+    claude.bash(session_id="s2", cwd="/\x1b[31m")
+    assert (claude.status()[0], claude.status("--session", "s1")[0]) == (0, 3)
+    assert claude.status("--host", "codex") == (0, [])
+    assert claude.status("--session", "s3") == claude.status("--user") == (1, [])
+    main(["hook", "status"])
+    shown = capsys.readouterr().out
+    assert "paused" in shown and "Ways on" in shown and "\x1b" not in shown
+
+    claude.send("UserPromptSubmit", prompt="Go on")
+    assert claude.status("--session", "s1")[0] == 0

@@ -60,10 +60,9 @@ def test_the_installed_command_runs_from_anywhere_with_its_options(claude, tmp_p
     (project / "json.py").write_text("raise SystemExit(2)")
     event = json.dumps(claude.payload("PostToolUse", tool_name="Bash", tool_response="hi"))
     environment = {"PATH": "/nowhere", "BEACON_RL_STATE_DIR": str(tmp_path / "state")}
-    done = subprocess.run(
-        command, shell=True, cwd=project, env=environment, input=event.encode(), capture_output=True
-    )
-    assert json.loads(done.stdout)["continue"] is False
+    options = {"shell": True, "cwd": project, "env": environment, "input": event.encode()}
+    warning, stop = (json.loads(subprocess.check_output(command, **options)) for _ in range(2))
+    assert "Progress check" in str(warning) and stop["continue"] is False
 
 
 @pytest.mark.parametrize(
@@ -76,6 +75,44 @@ def test_which_file_is_edited(options, path):
     assert "PostToolUseFailure" in json.loads(Path(path).read_text())["hooks"]
     assert main(["hook", "uninstall", *options]) == 0
     assert json.loads(Path(path).read_text()) == {}
+
+
+@pytest.mark.parametrize(
+    ("host", "variable", "project", "user", "moved"),
+    [
+        ("codex", "CODEX_HOME", ".codex/hooks.json", "home/.codex/hooks.json", "b/hooks.json"),
+        (
+            "gemini",
+            "GEMINI_CLI_HOME",
+            ".gemini/settings.json",
+            "home/.gemini/settings.json",
+            "b/.gemini/settings.json",
+        ),
+    ],
+)
+def test_another_host_gets_hooks_and_nothing_else(
+    host, variable, project, user, moved, monkeypatch
+):
+    install = ["hook", "install", "--host", host]
+    assert main(install) == main([*install, "--user"]) == 0
+    monkeypatch.setenv(variable, "b")
+    assert main([*install, "--user"]) == 0
+    files = {path for path in Path().rglob("*") if path.is_file()}
+    assert files == set(map(Path, (project, user, moved)))
+    assert all(list(json.loads(path.read_text())) == ["hooks"] for path in files)
+    assert main(["hook", "uninstall", "--host", host]) == 0
+    assert json.loads(Path(project).read_text()) == {}
+
+
+def test_installing_over_the_first_release_equals_a_new_install():
+    FILE.write_bytes(
+        (Path(__file__).parents[1] / "stored/format_1/hook/settings.json").read_bytes()
+    )
+    run("install")
+    upgraded = json.loads(FILE.read_text())
+    FILE.unlink()
+    run("install")
+    assert upgraded == json.loads(FILE.read_text())
 
 
 @posix_only

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from beacon_rl.integrations.claude_code import store
+from beacon_rl.integrations.hooks import paths, pruning, store
 
 FOLDER = Path("state/claude-code")
 
 
 def steps(session_id="s1"):
-    with store.open_session(session_id) as session:
-        return session.load("")[0]["controller"]["steps"]
+    with store.Session(paths.session_path("claude-code", session_id)) as session:
+        return session.load_state("")["steps"]
 
 
 def execute(statement):
@@ -38,9 +38,10 @@ def test_a_hook_killed_while_writing_leaves_the_old_state_and_no_lock(claude):
     claude.bash()
     code = """
 import time
-from beacon_rl.integrations.claude_code.store import open_session
-with open_session("s1") as session:
-    session.save("", "x" * 8_000_000, True)  # more than SQLite caches, so it reaches the file
+from beacon_rl.integrations.hooks.paths import session_path
+from beacon_rl.integrations.hooks.store import Session
+with Session(session_path("claude-code", "s1")) as session:
+    session.save_state("", "x" * 8_000_000)  # more than SQLite caches, so it reaches the file
     print(flush=True)
     time.sleep(60)
 """
@@ -77,7 +78,7 @@ def test_an_id_is_never_a_path(claude, tmp_path):
     "damage",
     [
         lambda: next(FOLDER.glob("*.db")).write_bytes(b"not a database" * 100),
-        lambda: execute("UPDATE agents SET state = '{\"controller\": 1}'"),
+        lambda: execute("UPDATE states SET json = '1'"),
     ],
 )
 def test_damaged_state_is_reported_once_and_counting_starts_again(claude, damage):
@@ -92,7 +93,7 @@ def test_newer_state_is_refused_and_kept(claude):
     claude.bash()
     execute("PRAGMA user_version = 99")
     assert "newer beacon-rl" in claude.bash()["systemMessage"]
-    assert execute("SELECT count(*) FROM agents") == [(1,)]
+    assert execute("SELECT count(*) FROM states") == [(1,)]
 
 
 def test_an_unusable_folder_does_not_block(claude):
@@ -102,6 +103,7 @@ def test_an_unusable_folder_does_not_block(claude):
 
 def test_old_and_surplus_sessions_are_pruned_and_nothing_else(claude, monkeypatch):
     claude.loop_until("stopReason", session_id="old")
+    claude.send("UserPromptSubmit", prompt="Go on", session_id="old")
     others = [FOLDER / "notes.txt", FOLDER.parent / f"{'a' * 24}.db"]
     for path in others:
         path.touch()
@@ -110,7 +112,7 @@ def test_old_and_surplus_sessions_are_pruned_and_nothing_else(claude, monkeypatc
     claude.bash(session_id="new")
     assert sorted(path.suffix for path in FOLDER.iterdir()) == [".db", ".txt"]
 
-    monkeypatch.setattr(store, "KEEP_SESSIONS", 3)
+    monkeypatch.setattr(pruning, "KEEP_SESSIONS", 3)
     for number in range(6):
         claude.bash(session_id=f"s{number}")
     assert len(list(FOLDER.glob("*.db"))) == 3
@@ -122,4 +124,18 @@ def test_surplus_subagents_are_pruned_but_never_the_main_agent(claude, monkeypat
     claude.bash()
     for number in range(5):
         claude.bash(agent_id=f"a{number}")
-    assert (execute("SELECT count(*) FROM agents"), steps()) == ([(3,)], 1)
+    assert (execute("SELECT count(*) FROM states"), steps()) == ([(3,)], 1)
+
+
+def test_pruning_never_frees_a_paused_agent(claude, monkeypatch):
+    monkeypatch.setattr(store, "KEEP_SUBAGENTS", 1)
+    monkeypatch.setattr(pruning, "KEEP_SESSIONS", 1)
+    paused = [{"session_id": "s1"}, {"session_id": "s2", "agent_id": "a"}]
+    for agent in paused:
+        claude.loop_until("systemMessage", **agent)
+    for name in "bcd":
+        claude.bash(session_id="s2", agent_id=name)
+    for path in FOLDER.iterdir():
+        os.utime(path, (0, time.time() - 400 * 86_400))
+    claude.bash(session_id="new")
+    assert [claude.before(**agent)["permissionDecision"] for agent in paused] == ["deny"] * 2

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,12 @@ import pytest
 pytest.importorskip("langchain")
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import SummarizationMiddleware, after_agent, before_model
+from langchain.agents.middleware import (
+    SummarizationMiddleware,
+    TodoListMiddleware,
+    after_agent,
+    before_model,
+)
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
@@ -58,6 +64,13 @@ def echo(query: str) -> str:
 
 
 @tool
+def browse(query: str) -> str:
+    """Answer with a page that was not seen before."""
+    rng = random.Random(query)
+    return " ".join("".join(rng.choices("ghklmnpaeiou", k=6)) for _ in range(20))
+
+
+@tool
 def run_tests() -> str:
     """Pass."""
     return "==== 3 passed in 0.1s ===="
@@ -76,10 +89,10 @@ def stuck():
 
 def exploring():
     words = ("".join(letters) for letters in itertools.product("ghklmnp", repeat=4))
-    return (calling("echo", f"The page about {word} links to {word[::-1]}") for word in words)
+    return (calling("browse", word) for word in words)
 
 
-def agent(replies, *middleware, tools=(search, echo, run_tests), **options):
+def agent(replies, *middleware, tools=(search, echo, browse, run_tests), **options):
     return create_agent(Model(messages=iter(replies)), tools, middleware=middleware, **options)
 
 
@@ -153,7 +166,63 @@ def test_parallel_calls_each_count_and_their_notice_is_not_lost():
     assert len(notices(state)) == 1
 
 
-@pytest.mark.parametrize("limit", range(11, 18))
+def test_a_wide_turn_is_not_halted_before_the_model_can_answer(invoke):
+    wide = calling("search", *(f"wording {n}" for n in range(24)))
+    state = invoke(agent([wide, calling("run_tests", ""), "Done."], StallMiddleware()), TASK)
+    assert (state["stall"]["ending"], state["stall"]["steps"]) == ("completed", 25)
+    assert len(notices(state)) == 1
+
+
+def test_a_thread_with_no_checkpointer_stops_where_it_could_not_resume(invoke):
+    state = invoke(agent(stuck(), StallMiddleware(QUICK)), TASK, THREAD)
+    assert "__interrupt__" not in state and state["stall"]["ending"] == "stalled"
+    guard = StallMiddleware(tools={"echo": ToolSpec(needs_approval=True)})
+    state = invoke(agent([calling("echo", "sent")], guard), TASK, THREAD)
+    assert "__interrupt__" not in state and state["stall"]["ending"] == "awaiting_approval"
+
+
+def test_a_subgraph_interrupts_through_its_parents_checkpointer():
+    outer = StateGraph(MessagesState).add_node("inner", agent(stuck(), StallMiddleware(QUICK)))
+    graph = outer.add_edge(START, "inner").compile(checkpointer=InMemorySaver())
+    assert graph.invoke(TASK, THREAD)["__interrupt__"][0].value["level"] == "ask"
+    assert "Ways on" in graph.invoke(Command(resume="stop"), THREAD)["messages"][-1].content
+
+
+@tool(return_direct=True)
+def submit(query: str) -> str:
+    """End the run with this answer."""
+    return query
+
+
+def test_a_direct_result_must_pass_the_checks(invoke):
+    guard = StallMiddleware(checks={"gives the year": lambda answer: "1969" in answer})
+    replies = [calling("submit", "no idea"), calling("submit", "In 1969.")]
+    state = invoke(agent(replies, guard, tools=[submit]), TASK)
+    assert "gives the year" in notices(state)[0] and state["messages"][-1].content == "In 1969."
+    assert (state["stall"]["ending"], state["stall"]["steps"]) == ("completed", 2)
+
+    replies = (calling("submit", "no idea") for _ in range(9))
+    state = invoke(agent(replies, guard, tools=[submit]), TASK)
+    assert (state["stall"]["ending"], len(results(state))) == ("stalled", 3)
+
+
+def test_a_direct_result_with_no_checks_stands_unverified():
+    state = agent([calling("submit", "42")], StallMiddleware(), tools=[submit]).invoke(TASK)
+    assert (state["stall"]["ending"], state["messages"][-1].content) == ("unverified", "42")
+
+
+def test_a_structured_answer_beside_another_call_is_checked_too():
+    class Answer(BaseModel):
+        query: str
+
+    guard = StallMiddleware(checks={"gives the year": lambda answer: "1969" in answer})
+    both = calling("Answer", "no idea").tool_calls + calling("echo", "hello").tool_calls
+    replies = [AIMessage("", tool_calls=both), calling("Answer", "1969")]
+    state = agent(replies, guard, response_format=ToolStrategy(Answer)).invoke(TASK)
+    assert (state["structured_response"].query, state["stall"]["ending"]) == ("1969", "completed")
+
+
+@pytest.mark.parametrize("limit", range(12, 19))
 @pytest.mark.parametrize("neighbours", [0, 2])
 def test_it_stops_before_the_recursion_limit_would_raise(limit, neighbours):
     others = [
@@ -229,17 +298,20 @@ def test_retries_back_off(monkeypatch):
 def test_the_working_memory_comes_back_after_a_summary():
     writer = Model(messages=itertools.repeat("A summary that forgets the tests."))
     summarise = SummarizationMiddleware(writer, trigger=("messages", 9), keep=("messages", 2))
-    replies = [calling("run_tests", ""), *itertools.islice(exploring(), 4)]
-    state = agent([*replies, AIMessage("Done.")], StallMiddleware(), summarise).invoke(TASK)
+    todos = {"todos": [{"content": "Port the parser", "status": "pending"}]}
+    plan = AIMessage("", tool_calls=[{"name": "write_todos", "args": todos, "id": "plan"}])
+    replies = [plan, calling("run_tests", ""), *itertools.islice(exploring(), 3), "Done."]
+    state = agent(replies, StallMiddleware(), summarise, TodoListMiddleware()).invoke(TASK)
+    assert "Port the parser" in notices(state)[0]
     assert all("3 passed" not in result.content for result in results(state))
     assert "3 of 3 tests pass" in notices(state)[0]
 
 
 def test_observe_only_changes_nothing():
-    replies = [*itertools.islice(stuck(), 12), AIMessage("I give up.")]
+    replies = [*itertools.islice(stuck(), 20), AIMessage("I give up.")]
     guard = StallMiddleware(Settings(stale=QUICK.stale, observe_only=True))
     state = agent(replies, guard).invoke(TASK)
-    assert (len(results(state)), notices(state)) == (12, [])
+    assert (len(results(state)), notices(state)) == (20, [])
     assert (state["stall"]["level"], state["stall"]["ending"]) == ("stop", "stalled")
 
 
@@ -291,7 +363,7 @@ def test_a_hand_built_graph_stops_before_its_recursion_limit(limit):
 def test_a_stopped_graph_can_be_run_again_on_its_thread():
     graph = review_revise(lambda n: 0.5, score_node(interrupts=False), checkpointer=InMemorySaver())
     first, second = (graph.invoke({"revision": 0}, THREAD)["revision"] for _ in range(2))
-    assert first == second > 5
+    assert first - 1 == second > 5  # the first score of all is news
 
 
 def test_a_state_without_our_keys_is_refused():

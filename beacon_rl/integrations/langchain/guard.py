@@ -5,12 +5,13 @@ threads at once, checkpoints hold it, and a node that runs again after an interr
 twice.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 from langgraph.config import get_config
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.types import interrupt
 from typing_extensions import TypedDict
 
@@ -31,7 +32,7 @@ State = Mapping[str, Any]
 Update = dict[str, Any]
 
 SPEAKER = "beacon_rl"  # the name on the messages that we add
-_CLOSING_STEPS = 3  # supersteps kept for the nodes between a stop and the graph's end
+_CLOSING_STEPS = 4  # supersteps kept for the nodes between a stop and the graph's end
 
 
 class Stall(TypedDict):
@@ -69,8 +70,11 @@ class Guard:
     def visit(self, state: State) -> "Visit":
         if "remaining_steps" not in state:  # LangGraph would silently drop our updates
             raise InputError("the graph's state must be a TypedDict that inherits from StallState")
-        resumable = self._interrupts and "thread_id" in get_config().get("configurable", {})
-        return Visit(Controller(self.settings, **self._options), state, resumable)
+        checkpointer = get_config().get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)
+        controller = Controller(
+            self.settings, history=lambda: _events(state.get("messages") or []), **self._options
+        )
+        return Visit(controller, state, resumable=self._interrupts and bool(checkpointer))
 
 
 class Visit:
@@ -90,8 +94,13 @@ class Visit:
         self.controller.new_prompt()
         history = self._state.get("messages") or []
         judged = [result.id for result in last_turn(history)[1]]
-        self._notes = {"judged": judged, "summary": _summary_id(history)}
+        todos = self._notes.get("todos")
+        self._notes = {"judged": judged, "summary": _summary_id(history), "todos": todos}
         return self.update(None)
+
+    def has_new_results(self) -> bool:
+        judged = self._notes.get("judged", [])
+        return any(result.id not in judged for result in last_turn(self._state["messages"])[1])
 
     def judge_results(self) -> list[Verdict]:
         """Observe the results of the model's latest turn, in the order of its calls."""
@@ -100,14 +109,16 @@ class Visit:
         judged = self._notes.get("judged", [])
         new = {result.tool_call_id: result for result in results if result.id not in judged}
         self._notes["judged"] = [result.id for result in results]
-        verdicts = []
+        verdicts: list[Verdict] = []
         for call in reply.tool_calls if reply else []:
             if result := new.get(call["id"] or ""):
-                failed = True if result.status == "error" else None
-                event = ToolEvent(call["name"], call["args"], as_text(result.content), failed)
-                verdicts.append(self.controller.observe(event))
+                event = _event(call, result)
+                verdicts.append(self.controller.observe(event, same_turn=bool(verdicts)))
+                # A summary removes the call that wrote them, and the controller stores no text.
+                self._notes["todos"] = call["args"].get("todos", self._notes.get("todos"))
         if (summary := _summary_id(history)) not in (None, self._notes.get("summary")):
             self._notes["summary"] = summary
+            self.controller.memory.follow_todos(self._notes.get("todos"))
             memory = self.controller.compacted()
             if memory and not self.controller.settings.observe_only:
                 self.say(f"Working memory from before the summary:\n{memory}")
@@ -193,6 +204,20 @@ def last_turn(history: Sequence[AnyMessage]) -> tuple[AIMessage | None, list[Too
         if isinstance(message, ToolMessage):
             results.append(message)
     return None, []
+
+
+def _event(call: ToolCall, result: ToolMessage) -> ToolEvent:
+    failed = True if result.status == "error" else None
+    return ToolEvent(call["name"], call["args"], as_text(result.content), failed)
+
+
+def _events(history: Sequence[AnyMessage]) -> Iterator[ToolEvent]:
+    calls: dict[str | None, ToolCall] = {}
+    for message in history:
+        if isinstance(message, AIMessage):
+            calls = {call["id"]: call for call in message.tool_calls}
+        elif isinstance(message, ToolMessage) and message.tool_call_id in calls:
+            yield _event(calls[message.tool_call_id], message)
 
 
 def _summary_id(history: Sequence[AnyMessage]) -> str | None:

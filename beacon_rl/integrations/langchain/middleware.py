@@ -53,6 +53,19 @@ class StallMiddleware(AgentMiddleware[GuardedState, Any, Any]):
         time.sleep(back_off)
         return update
 
+    @hook_config(can_jump_to=["model"])
+    def after_agent(self, state: GuardedState, runtime: Any) -> Update:
+        """A `return_direct` tool ends the run with no model turn, so its result is the answer."""
+        visit = self._guard.visit(state)
+        if not visit.has_new_results() or state["stall"]["level"] == Level.STOP:
+            return {}
+        visit.judge_results()
+        results = last_turn(state["messages"])[1][::-1]
+        update = self._review_answer(visit, state, "\n".join(each.text for each in results), 0)
+        if update.get("jump_to") == "end":  # this is the end
+            del update["jump_to"]
+        return update
+
     # The controller and the users' checks are synchronous, so they run off the event loop.
     async def abefore_agent(self, state: GuardedState, runtime: Any) -> Update:
         return await asyncio.to_thread(self.before_agent, state, runtime)
@@ -67,6 +80,10 @@ class StallMiddleware(AgentMiddleware[GuardedState, Any, Any]):
         await asyncio.sleep(back_off)
         return update
 
+    @hook_config(can_jump_to=["model"])
+    async def aafter_agent(self, state: GuardedState, runtime: Any) -> Update:
+        return await asyncio.to_thread(self.after_agent, state, runtime)
+
     def _review_reply(self, state: GuardedState) -> tuple[Update, float]:
         """The update, and the seconds to wait before the reply's calls may run."""
         visit = self._guard.visit(state)
@@ -78,10 +95,7 @@ class StallMiddleware(AgentMiddleware[GuardedState, Any, Any]):
         structured = state.get("structured_response")
         tokens = reply.usage_metadata["total_tokens"] if reply.usage_metadata else 0
         if not reply.tool_calls or (not pending and structured is not None):
-            answer = reply.text if structured is None else str(structured)
-            update = self._review_answer(visit, answer, tokens)
-            refused = structured is not None and "jump_to" in update
-            return update | ({"structured_response": None} if refused else {}), 0.0
+            return self._review_answer(visit, state, reply.text, tokens), 0.0
 
         visit.controller.spend(tokens)
         back_off = 0.0
@@ -96,17 +110,18 @@ class StallMiddleware(AgentMiddleware[GuardedState, Any, Any]):
                 return _finish(visit, visit.give_up(verdict)), 0.0
         return _finish(visit, None), back_off
 
-    def _review_answer(self, visit: Visit, answer: str, tokens: int) -> Update:
+    def _review_answer(self, visit: Visit, state: GuardedState, text: str, tokens: int) -> Update:
         """Without checks any answer stands: "the tests fail" may be just what was asked for."""
-        controller = visit.controller
-        verdict = controller.claim_done(answer)
+        controller, structured = visit.controller, state.get("structured_response")
+        verdict = controller.claim_done(text if structured is None else str(structured))
         if verdict.missing and (not self._has_checks or controller.settings.observe_only):
             reason = f"the agent has answered, without {', '.join(verdict.missing)}"
             verdict = controller.stop(Ending.UNVERIFIED, reason)
         if verdict.would is Level.STOP:  # not saved: other middleware may send the model back
             return {"stall": visit.describe(verdict)}
         controller.spend(tokens)
-        return {"jump_to": "model"} | _finish(visit, visit.act(verdict))
+        withdrawn = {} if structured is None else {"structured_response": None}
+        return {"jump_to": "model"} | withdrawn | _finish(visit, visit.act(verdict))
 
 
 def _finish(visit: Visit, verdict: Verdict | None) -> Update:

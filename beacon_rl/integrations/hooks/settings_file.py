@@ -1,4 +1,4 @@
-"""Adding the hook to a Claude Code settings file, and taking it out again."""
+"""Adding the hook to a host's settings file, and taking it out again."""
 
 import codecs
 import json
@@ -14,32 +14,34 @@ from typing import Any
 
 from beacon_rl.errors import InputError
 from beacon_rl.files import write_atomically
-from beacon_rl.integrations.claude_code.events import MATCHERS
+from beacon_rl.integrations.hooks.host import Host
 
-_TIMEOUT_SECONDS = 20
 _PROGRAM_NAMES = ("beacon-rl", "beacon-rl.exe", "beacon_rl")
 
 Settings = dict[str, Any]
 
 
 def hook_command(options: Sequence[str]) -> str:
-    """A full path, because Claude Code's shell knows nothing of the user's virtual environment."""
+    """A full path, because the host's shell knows nothing of the user's virtual environment."""
     script = Path(sysconfig.get_path("scripts"), "beacon-rl")
     # -P keeps the project's own files, in the working folder, off the import path.
     module = [Path(sys.executable).as_posix(), "-P", "-m", "beacon_rl"]
     return shlex.join([*([script.as_posix()] if script.is_file() else module), "hook", *options])
 
 
-def install(path: Path, command: str) -> bool:
+def install(host: Host, path: Path, command: str) -> bool:
     """Add the hook, or update its command. Returns whether the file changed."""
     original, settings = _read(path)
-    entry = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
+    entry = {"type": "command", "command": command, "timeout": host.timeout}
     hooks = settings.setdefault("hooks", {})
-    for event, matcher in MATCHERS.items():
-        groups = hooks.setdefault(event, [])
+    for event in host.events:
+        groups, matcher = hooks.setdefault(event, []), host.matchers.get(event)
         ours = [hook for group in groups for hook in group.get("hooks", []) if _is_ours(hook)]
         for hook in ours:
             hook["command"] = command
+        for group in groups:  # an earlier version asked for every call's result by itself
+            if matcher and group.get("matcher") == "*" and ours and group.get("hooks") == ours:
+                group["matcher"] = matcher
         if not ours:
             groups.append(({"matcher": matcher} if matcher else {}) | {"hooks": [dict(entry)]})
     return _write(path, original, settings)

@@ -1,0 +1,317 @@
+"""One event of one agent: from the host's calls to the controller, and from verdicts to answers."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from beacon_rl.integrations.hooks import transcript
+from beacon_rl.integrations.hooks.host import Answer
+from beacon_rl.integrations.hooks.notes import BATCH, UNKNOWN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from beacon_rl.integrations.hooks.host import Call, Host, Json, Turn
+    from beacon_rl.integrations.hooks.store import Session
+    from beacon_rl.runtime import Controller, Profile, Settings, ToolEvent, Verdict
+
+    LoadOptions = Callable[[], tuple[Settings, Profile | None]]
+
+_DENIED_TURNS_BEFORE_STOP = 3
+_ROUNDS_BEFORE_WARNING = 5  # transcripts are written a little late
+_MAX_KEYS = 500
+# Each line of our own starts with the mark by which `scan` tells it from a person's.
+_PAUSED = (
+    "[beacon-rl] Tool calls are paused, because this work is not making progress. Do not call "
+    "more tools. Say what is done and what is in the way, and ask how to go on."
+)
+_LAST_WORD = (
+    "[beacon-rl] This run is stopped, and no more tool calls will run. Your next message is its "
+    "result: say that the work is unfinished, and repeat this report in full."
+)
+
+
+class Agent:
+    """The main agent or one subagent, for the length of one event."""
+
+    def __init__(
+        self, host: Host, session: Session, payload: Json, load_options: LoadOptions
+    ) -> None:
+        self.host, self.session, self.payload = host, session, payload
+        self._load_options = load_options
+        self.id = str(payload.get("agent_id") or "")
+        self.transcript = host.transcript(payload)
+        self.answer = Answer()
+        self.notes = session.load_notes(self.id)
+        self._observed: list[ToolEvent] = []
+        self._news: Verdict | None = None
+
+    def handle(self, kind: str) -> Answer:
+        before = repr(vars(self.notes))
+        getattr(self, f"on_{kind}")()
+        judged = "controller" in vars(self)
+        if judged or repr(vars(self.notes)) != before:
+            self.session.save_notes(self.id, self.notes)
+        if judged:
+            self.session.save_state(self.id, self.controller.state())
+        return self.answer
+
+    @cached_property
+    def _options(self) -> tuple[Settings, Profile | None]:
+        return self._load_options()
+
+    @property
+    def settings(self) -> Settings:
+        return self._options[0]
+
+    @cached_property
+    def controller(self) -> Controller:
+        from dataclasses import replace
+
+        from beacon_rl.runtime import Controller
+
+        settings, profile = self._options
+        acting = replace(settings, observe_only=False)
+        controller = Controller(acting, profile=profile, history=self._history)
+        try:
+            if (state := self.session.load_state(self.id)) is not None:
+                controller.restore(state)
+        except ValueError as error:
+            self.answer.to_user.append(f"beacon-rl starts counting again: {error}")
+            self.notes.forget_halt()
+        if self.notes.prompted:
+            self.notes.prompted = False
+            controller.new_prompt()
+        return controller
+
+    def on_before(self) -> None:
+        notes, tool = self.notes, str(self.payload["tool_name"])
+        if not (self.host.judges_before_calls or notes.report):
+            return
+        turn = self._own_turn(self._catch_up())
+        if self._news:  # the model made this turn's calls before it could read the news
+            notes.judged_turn = turn
+            self._announce()
+        if not notes.report or self.settings.observe_only or self._is_way_out(tool):
+            return
+        from beacon_rl.runtime import Ending
+
+        notes.denials += turn == UNKNOWN or turn != notes.denied_turn
+        notes.denied_turn = turn
+        verdict = self.controller.before(tool)
+        if notes.denials > _DENIED_TURNS_BEFORE_STOP:
+            reason = "the agent kept calling tools after it was told to ask for help"
+            verdict = self.controller.stop(Ending.STALLED, reason)
+        if verdict.level == "stop":
+            self._halt(verdict, last_word=False)
+        if notes.report:
+            self.answer.denial = f"{_PAUSED}\n\n{notes.report}"
+            self.answer.to_model.clear()
+
+    def on_after(self) -> None:
+        notes = self.notes
+        if notes.batched and self.payload["tool_name"] != self.host.question_tool:
+            if "error" in self.payload:
+                notes.failed = [*notes.failed, str(self.payload.get("tool_use_id"))][-_MAX_KEYS:]
+            return
+        latest = self._catch_up()
+        for call in self.host.calls(self.payload, latest):
+            self._judge(call, self._own_turn(latest))
+            notes.counted = [*notes.counted, call.key][-_MAX_KEYS:]
+        self._finish_round()
+
+    def on_batch(self) -> None:
+        notes, calls = self.notes, self.host.calls(self.payload, None)
+        if self.settings.max_tokens:
+            self._catch_up()
+        else:
+            self._skip_transcript()
+        for call in calls:
+            call.is_error = call.key in notes.failed or call.is_error
+        begun = any(call.key in notes.counted for call in calls)
+        notes.judged_turn = BATCH if begun else UNKNOWN
+        self._judge_uncounted(calls, BATCH)
+        notes.batched, notes.failed = True, []
+        notes.denied_turn = notes.halted_turn = UNKNOWN
+        notes.counted = [call.key for call in calls]  # the hook may be in two settings files
+        self._finish_round()
+
+    def on_prompt(self) -> None:
+        notes = self.notes
+        if not self.host.is_from_person(self.payload):
+            self._hear_from_subagents()
+            return
+        if notes.stopped:  # only the user saw why
+            self._tell_model(f"[beacon-rl] The previous turn was stopped.\n{self._report()}")
+        self.session.free_subagents()
+        self._start_afresh()
+        self._skip_transcript()
+        notes.counted = []
+
+    def on_compacting(self) -> None:
+        """This event's answer can't reach the model, so the next one that can will."""
+        self.notes.memory_due = True
+
+    def on_compacted(self) -> None:
+        if self.payload.get("source") == "compact":
+            self._give_memory()
+
+    def on_end(self) -> None:
+        if self.host.stops_silently() and self.notes.blocked:
+            self.answer.error = f"beacon-rl: {self.notes.report}"
+
+    def _catch_up(self) -> Turn | None:
+        """Take the tokens, and any calls that fired no event, from the transcript's new turns."""
+        notes = self.notes
+        if notes.turn > transcript.size(self.transcript):
+            self._skip_transcript()
+        position = notes.turn
+        turns = self.host.turns(transcript.records_from(self.transcript, max(position, 0)))
+        for turn in turns:
+            notes.tokens_due += turn.tokens - (notes.turn_tokens if turn.start == position else 0)
+            notes.memory_due |= turn.after_compaction
+            notes.turn, notes.turn_tokens = turn.start, turn.tokens
+            # With no known position, the earlier turns may belong to earlier prompts.
+            if turn is not turns[-1] and position != UNKNOWN and not self.host.reports_every_call:
+                answered = [call for call in turn.calls.values() if call.result is not None]
+                self._judge_uncounted(answered, turn.start)
+                notes.counted = []
+        return turns[-1] if turns else None
+
+    def _skip_transcript(self) -> None:
+        notes = self.notes
+        notes.turn, notes.turn_tokens, notes.tokens_due = transcript.size(self.transcript), 0, 0
+
+    def _own_turn(self, latest: Turn | None) -> int:
+        if self.notes.batched:
+            return BATCH
+        return latest.start if latest and self.host.is_in_turn(self.payload, latest) else UNKNOWN
+
+    def _judge_uncounted(self, calls: list[Call], turn: int) -> None:
+        for call in calls:
+            if call.key in self.notes.counted:
+                self.notes.counted.remove(call.key)
+            else:
+                self._judge(call, turn)
+
+    def _judge(self, call: Call, turn: int) -> None:
+        from beacon_rl.progress import Step, ToolEvent
+        from beacon_rl.runtime.message_content import as_arguments
+
+        notes, result = self.notes, self.host.text(call)
+        if call.tool == self.host.question_tool and self.host.is_answered(call):
+            self._start_afresh()
+        if self._is_way_out(call.tool) or _PAUSED in result:
+            return
+        event = ToolEvent(call.tool, as_arguments(call.arguments), result, call.is_error)
+        # While a warning is undelivered, no turn can be the model's answer to it.
+        same_turn = self._news is not None or UNKNOWN != turn == notes.judged_turn
+        step = Step(event, tokens=notes.tokens_due, same_turn=same_turn)
+        notes.judged_turn, notes.tokens_due = turn, 0
+        self._observed.append(event)
+        verdict = self.controller.observe_step(step)
+        progress = (verdict.fresh or verdict.milestones) and not call.is_error
+        if verdict.halts and not notes.report:
+            notes.halted_turn = turn
+        if verdict.escalated or verdict.halts:
+            self._news = verdict
+        elif progress and turn == notes.halted_turn and not notes.denials:
+            notes.forget_halt()  # the call was already running when the agent was paused
+            if self._news and self._news.halts:
+                self._news = None
+
+    def _finish_round(self) -> None:
+        notes = self.notes
+        if notes.memory_due:
+            self._give_memory()
+        self._hear_from_subagents()
+        self._announce()
+        if self.settings.max_tokens:
+            notes.rounds_without_usage = 0 if notes.turn_tokens else notes.rounds_without_usage + 1
+            if notes.rounds_without_usage == _ROUNDS_BEFORE_WARNING:
+                warning = "beacon-rl cannot apply max_tokens: it finds no usage in the transcript."
+                self.answer.to_user.append(warning)
+
+    def _announce(self) -> None:
+        verdict, self._news = self._news, None
+        if verdict and verdict.halts:
+            self._halt(verdict, last_word=not (self.notes.stopped or self.id))
+        elif verdict:
+            self._record(verdict)
+            self._tell_model(verdict.message)
+
+    def _halt(self, verdict: Verdict, last_word: bool) -> None:
+        notes, stops = self.notes, verdict.level == "stop"
+        if not notes.report or stops > notes.stopped:
+            assert verdict.report
+            notes.report, notes.stopped = str(verdict.report.without_quotes()), stops
+            notes.observe_only = self.settings.observe_only
+            self._record(verdict, notes.report)
+            self.session.keep_report(self.id, notes.report)
+            if self.id and not self.settings.observe_only:
+                self.session.set_untold(self.id)
+        elif not stops:
+            return
+        if self.settings.observe_only:
+            return
+        path = self.session.report_path(self.id)
+        shown = f"beacon-rl: {verdict.message}\nSaved in {path}. Send any prompt to go on."
+        silent = stops and last_word and self.host.stops_silently()
+        self._tell_model(f"{_LAST_WORD if silent else _PAUSED}\n\n{verdict.message}")
+        if stops and not silent:
+            self.answer.stop = shown
+        else:
+            self.answer.to_user.append(shown)
+
+    def _record(self, verdict: Verdict, report: str | None = None) -> None:
+        observe_only = self.settings.observe_only
+        entry = {"agent": self.id or None, "step": verdict.step, "level": verdict.level}
+        entry |= {"reason": verdict.reason, "observe_only": observe_only, "report": report}
+        self.session.record(entry)
+        if observe_only and verdict.level >= "replan":
+            self.answer.to_user.append(f"beacon-rl would {verdict.level}: {verdict.reason}.")
+
+    def _hear_from_subagents(self) -> None:
+        """A stopped subagent returns nothing, so its parent gets the report from us."""
+        for name in self.session.untold_subagents():
+            if name != self.id and (not self.id or name in str(self.payload)):
+                self.session.set_told(name)
+                payload = self.payload | {"agent_id": name}
+                subagent = Agent(self.host, self.session, payload, self._load_options)
+                if subagent.notes.report:
+                    heading = f"[beacon-rl] The subagent {name} was halted before it finished."
+                    self._tell_model(f"{heading}\n{subagent._report()}")
+
+    def _report(self) -> str:
+        """With its quotations, if the controller has a stop to report."""
+        return str(self.controller.report()) if self.notes.stopped else self.notes.report
+
+    def _give_memory(self) -> None:
+        from beacon_rl.integrations.hooks.history import open_todos
+
+        self.notes.memory_due = False
+        self.controller.memory.follow_todos(open_todos(self._logged))
+        if memory := self.controller.compacted():
+            self._tell_model(f"Working memory from before the compaction:\n{memory}")
+
+    @cached_property
+    def _logged(self) -> list[ToolEvent]:
+        from beacon_rl.integrations.hooks.history import logged_events
+
+        return logged_events(self.transcript)
+
+    def _history(self) -> list[ToolEvent]:
+        return [*self._logged, *self._observed]  # the transcript lags behind the events
+
+    def _start_afresh(self) -> None:
+        self.controller.new_prompt()
+        self.notes.forget_halt()
+        self._news = None
+
+    def _is_way_out(self, tool: str) -> bool:
+        return tool == self.host.question_tool or tool in self.host.ways_to_finish
+
+    def _tell_model(self, text: str) -> None:
+        if not self.settings.observe_only:
+            self.answer.to_model.append(text)

@@ -1,0 +1,91 @@
+"""Codex.
+
+PostToolUse has no exit code, and fires neither for a patch that fails nor for a poll of a running
+command. The transcript has all of these.
+"""
+
+from __future__ import annotations
+
+from beacon_rl.integrations.hooks.host import Answer, Call, Host, Turn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import ClassVar
+
+    from beacon_rl.integrations.hooks.host import Json, Kind
+
+_CALLS = ("function_call", "custom_tool_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+
+
+class Codex(Host):
+    name = "codex"
+    project_settings = ".codex/hooks.json"
+    user_settings = ("CODEX_HOME", "~/.codex", "hooks.json")
+    after_install = (
+        "Codex skips it until you trust it: start Codex in a trusted project, and open /hooks."
+    )
+    events: ClassVar[dict[str, Kind]] = {
+        "PreToolUse": "before",
+        "PostToolUse": "after",
+        "UserPromptSubmit": "prompt",
+        "PreCompact": "compacting",
+        "SessionStart": "compacted",
+    }
+    matchers: ClassVar[dict[str, str]] = {"SessionStart": "compact"}
+    question_tool = "request_user_input"
+    judges_before_calls = True  # a failed patch fires no other event
+
+    def turns(self, records: Iterable[tuple[int, Json]]) -> list[Turn]:
+        turns: list[Turn] = []
+        closed = True
+        for offset, record in records:
+            item = record.get("payload") or {}
+            kind = item.get("type", record.get("type"))
+            if closed and kind in (*_CALLS, "token_usage_record"):
+                turns.append(Turn(offset))
+            if not turns:
+                continue
+            calls = turns[-1].calls
+            if kind in _CALLS:
+                arguments = item.get("arguments", item.get("input"))
+                calls[item["call_id"]] = Call(item["call_id"], item["name"], arguments)
+                closed = False
+            elif kind == "token_usage_record":  # the end of the model's reply
+                turns[-1].tokens, closed = item["usage"]["total_tokens"], True
+            elif kind == "item_completed" and (call := calls.get(item["item"].get("id"))):
+                call.exit_code = item["item"].get("exit_code")
+            elif kind in _OUTPUTS and (call := calls.get(item.get("call_id", ""))):
+                call.result, closed = item.get("output"), True
+        return turns
+
+    def calls(self, payload: Json, turn: Turn | None) -> list[Call]:
+        key, result = str(payload.get("tool_use_id")), payload.get("tool_response")
+        if turn is None:
+            return [Call(key, str(payload["tool_name"]), payload.get("tool_input"), result)]
+        if logged := turn.calls.get(key):
+            status = "" if logged.exit_code is None else f"Exit code: {logged.exit_code}\nOutput:\n"
+            return [
+                Call(key, logged.tool, logged.arguments, f"{status}{result}" if status else result)
+            ]
+        return []  # part of another call, which the transcript will supply
+
+    def text(self, call: Call) -> str:
+        from beacon_rl.runtime.host_results import codex_text
+        from beacon_rl.runtime.message_content import as_text
+
+        return codex_text(as_text(call.result))
+
+    def is_in_turn(self, payload: Json, turn: Turn) -> bool:
+        return super().is_in_turn(payload, turn) or payload.get("parent_tool_use_id") in turn.calls
+
+    def render(self, event: str, answer: Answer) -> Json:
+        """No hook can end a turn, and Codex runs the call if PreToolUse tries. So keep denying."""
+        if answer.stop:
+            answer.to_user.append(answer.stop)
+            answer.stop = ""
+        return super().render(event, answer)
+
+
+HOST = Codex()

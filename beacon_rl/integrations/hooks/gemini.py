@@ -1,0 +1,81 @@
+"""Gemini CLI.
+
+Its events carry no call ids, and none fires for a call that it rejects. PreCompress fires before
+every request, so a compaction is read from the transcript too.
+"""
+
+from __future__ import annotations
+
+from beacon_rl.integrations.hooks.host import Answer, Call, Host, Turn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import ClassVar
+
+    from beacon_rl.integrations.hooks.host import Json, Kind
+
+
+class Gemini(Host):
+    name = "gemini"
+    project_settings = ".gemini/settings.json"
+    user_settings = ("GEMINI_CLI_HOME", "~", ".gemini/settings.json")
+    timeout = 20_000
+    after_install = "It applies to new Gemini CLI sessions, in folders that you have trusted."
+    events: ClassVar[dict[str, Kind]] = {
+        "BeforeTool": "before",
+        "AfterTool": "after",
+        "BeforeAgent": "prompt",
+    }
+    matchers: ClassVar[dict[str, str]] = {}
+    question_tool = "ask_user"
+    ways_to_finish = ("complete_task",)
+
+    def turns(self, records: Iterable[tuple[int, Json]]) -> list[Turn]:
+        turns: dict[str, Turn] = {}  # a later record with the same id replaces the earlier
+        compacted = False
+        for offset, record in records:
+            compacted |= "removeIds" in record.get("$patch", ())
+            if record.get("type") != "gemini":
+                continue
+            calls = record.get("toolCalls") or []
+            if record["id"] not in turns and not any(call.get("result") for call in calls):
+                turns[record["id"]] = Turn(offset)
+                turns[record["id"]].after_compaction, compacted = compacted, False
+            if turn := turns.get(record["id"]):
+                turn.tokens = (record.get("tokens") or {}).get("total", 0)
+                turn.calls = {call["id"]: _logged(call) for call in calls}
+        return list(turns.values())
+
+    def calls(self, payload: Json, turn: Turn | None) -> list[Call]:
+        response = payload["tool_response"]
+        error = (response.get("error") or {}).get("message")
+        result = error or response.get("llmContent")
+        return [_call(payload["tool_name"], payload.get("tool_input"), result, bool(error))]
+
+    def text(self, call: Call) -> str:
+        from beacon_rl.runtime.host_results import gemini_result
+
+        return gemini_result(call.result)[0]
+
+    def is_in_turn(self, payload: Json, turn: Turn) -> bool:
+        return any(call.tool == payload["tool_name"] for call in turn.calls.values())
+
+    def render(self, event: str, answer: Answer) -> Json:
+        denial, answer.denial = answer.denial, ""
+        refusal = {"decision": "deny", "reason": denial} if denial else {}
+        return super().render(event, answer) | refusal
+
+
+def _call(tool: str, arguments: object, result: object, failed: bool) -> Call:
+    return Call(f"{tool} {failed}", tool, arguments, result, failed or None)
+
+
+def _logged(fields: Json) -> Call:
+    part, *_ = fields.get("result") or [{}]
+    response = part.get("functionResponse", {}).get("response", {})
+    result = response.get("error", response.get("output"))
+    return _call(fields["name"], fields.get("args"), result, "error" in response)
+
+
+HOST = Gemini()

@@ -1,0 +1,129 @@
+"""What the hook needs to know about a coding agent. Each host has one subclass."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any, ClassVar, Literal
+
+    Json = dict[str, Any]
+    Kind = Literal["before", "after", "batch", "prompt", "compacting", "compacted", "end"]
+
+HOSTS = ("claude-code", "codex", "gemini")
+
+
+def load_host(name: str) -> Host:
+    host: Host = import_module(f"{__package__}.{name.replace('-', '_')}").HOST
+    return host
+
+
+class Call:
+    """A tool call. `key` recognises it when the host reports it a second time."""
+
+    def __init__(
+        self,
+        key: str,
+        tool: str,
+        arguments: object,
+        result: object = None,
+        is_error: bool | None = None,
+    ) -> None:
+        self.key, self.tool, self.arguments = key, tool, arguments
+        self.result, self.is_error = result, is_error
+        self.exit_code: int | None = None
+
+
+class Turn:
+    """One reply of the model, named by the offset at which it starts in the transcript."""
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+        self.tokens = 0
+        self.calls: dict[str, Call] = {}  # by id
+        self.after_compaction = False
+
+
+class Answer:
+    """What the hook has to say, before it is put in a host's words."""
+
+    def __init__(self) -> None:
+        self.to_model: list[str] = []
+        self.to_user: list[str] = []
+        self.denial = ""  # the reason for blocking the call
+        self.stop = ""  # the reason for ending the turn
+        self.error = ""  # for standard error
+
+
+class Host:
+    name: str
+    project_settings: str
+    user_settings: tuple[str, str, str]  # a variable, the folder in its absence, and the file
+    timeout = 20
+    after_install: str
+    events: ClassVar[dict[str, Kind]]
+    matchers: ClassVar[dict[str, str]]
+    question_tool: str
+    ways_to_finish: tuple[str, ...] = ()  # like the question tool, these are never blocked
+    reports_every_call = False  # otherwise the transcript supplies those that it rejects
+    judges_before_calls = False  # it needs to, and the answer to that event reaches the model
+
+    def transcript(self, payload: Json) -> str:
+        """The path of the transcript of the agent that caused this event."""
+        return str(payload.get("transcript_path") or "")
+
+    def turns(self, records: Iterable[tuple[int, Json]]) -> list[Turn]:
+        """The model's turns in a stretch of the transcript, given with each record's offset."""
+        raise NotImplementedError
+
+    def calls(self, payload: Json, turn: Turn | None) -> list[Call]:
+        """The finished calls that an event reports. `turn` is the transcript's latest."""
+        raise NotImplementedError
+
+    def text(self, call: Call) -> str:
+        """A result as `scan` reads it from the transcript."""
+        raise NotImplementedError
+
+    def is_in_turn(self, payload: Json, turn: Turn) -> bool:
+        """Whether the call that this event is about is one of the turn's."""
+        return payload.get("tool_use_id") in turn.calls
+
+    def is_from_person(self, payload: Json) -> bool:
+        """Whether a person sent this prompt. A subagent's comes from its parent."""
+        from beacon_rl.runtime.host_results import is_typed
+
+        prompt = str(payload.get("prompt") or "")  # a picture alone has no text
+        return not payload.get("agent_id") and (not prompt or is_typed(prompt))
+
+    def is_answered(self, question: Call) -> bool:
+        """Whether a person answered a call of the question tool."""
+        import re
+
+        return bool(re.search(r'"answers": ?\{\s*"', str(question.result)))
+
+    def stops_silently(self) -> bool:
+        """Whether nobody would see the reason for ending the turn."""
+        return False
+
+    def render(self, event: str, answer: Answer) -> Json:
+        """The answer as JSON. It never allows a call, which would skip a permission prompt."""
+        output: Json = {}
+        specific: Json = {}
+        if answer.to_user:
+            output["systemMessage"] = "\n".join(answer.to_user)
+        if answer.stop:
+            output |= {"continue": False, "stopReason": answer.stop}
+        if answer.denial:
+            specific |= {"permissionDecision": "deny", "permissionDecisionReason": answer.denial}
+        if answer.to_model:
+            specific["additionalContext"] = "\n\n".join(answer.to_model)
+        if specific:
+            output["hookSpecificOutput"] = {"hookEventName": event, **specific}
+        return output
+
+    def user_settings_path(self) -> str:
+        variable, folder, file = self.user_settings
+        return f"{os.environ.get(variable) or folder}/{file}"
