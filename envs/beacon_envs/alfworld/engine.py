@@ -70,6 +70,7 @@ class _Rules:
         self._receptacles = defaultdict(list)
         for receptacle, location in self._location.items():
             self._receptacles[location].append(receptacle)
+        self._commands: dict[Move, str] = {}
         self._destinations = {
             self._command(("gotolocation", (self._agent, location, location, place))): place
             for place, location in self._location.items()
@@ -128,9 +129,10 @@ class _Rules:
         return self.grammar.feedback[action](facts, self.game.names, arguments)
 
     def _command(self, move: Move) -> str:
-        return sys.intern(
-            self.grammar.templates[move[0]].format(*map(self.game.names.get, move[1]))
-        )
+        if (command := self._commands.get(move)) is None:
+            worded = self.grammar.templates[move[0]].format(*map(self.game.names.get, move[1]))
+            command = self._commands[move] = sys.intern(worded)
+        return command
 
     def _moves(self, facts: Facts, here: str) -> Iterator[Move]:
         """Those whose preconditions hold, with arguments in the order of their parameters."""

@@ -1,7 +1,9 @@
 """The official engine: TextWorld's PDDL environment, with ALFWorld's names."""
 
+import sys
 from collections import defaultdict
 from typing import Any
+from unittest.mock import patch
 
 from beacon_envs.alfworld.game import Game, State
 from beacon_envs.alfworld.pddl import Facts, Row
@@ -19,11 +21,13 @@ class OfficialEngine:
         self._game: Game | None = None
 
     def start(self, game: Game) -> tuple[str, State]:
-        if game is not self._game:
-            self._env.load(str(game.path))
+        with patch.object(sys, "argv", sys.argv):  # which Fast Downward overwrites
+            if game is not self._game:
+                self._env.load(str(game.path))
+            reply = self._env.reset()
         self._game, self._goal = game, game.goal
         self._ids = {name: entity for entity, name in game.names.items()}
-        return self._read(self._env.reset())
+        return self._read(reply)
 
     def play(self, command: str) -> tuple[str, State]:
         return self._read(self._env.step(command)[0])
