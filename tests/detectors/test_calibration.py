@@ -143,11 +143,17 @@ def labelled(tmp_path, data, *episodes):
         b"\xef\xbb\xbfID; Success ;note\r\na;1;caf\xe9, ok\r\n;;\r\nb;0\r\n",
         b"sep=;\nMy labels\n\nnote;Run ID;Outcome\n;a;PASS\n;b;fail\n",
         b'"id", "label"\r"a", "yes"\r"id", "label"\r"b", "no"\r"a", "yes"',
+        b"id;reward\na;1,0\nb;0,5\n",
         "id\tsuccess\na\tTRUE\nb\tFALSE\n".encode("utf-16"),
     ],
 )
 def test_labels_as_people_save_them(tmp_path, data):
     assert labelled(tmp_path, data, *((name, "") for name in "abc")) == [True, False, None]
+
+
+def test_names_that_a_spreadsheet_changed_still_match(tmp_path):
+    data = "id,success\n12.0,yes\nrun\N{NO-BREAK SPACE}3,no\n".encode()
+    assert labelled(tmp_path, data, ("12", ""), ("run 3", "")) == [True, False]
 
 
 def test_a_run_with_a_file_to_itself_is_labelled_by_its_name(tmp_path):

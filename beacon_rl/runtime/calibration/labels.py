@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -38,7 +39,7 @@ class Labels:
             # Notes in some code page do no harm, and a name that is garbled is reported as unused.
             text = data.decode(json.detect_encoding(data), "replace")
             for line, name, cell in _pairs(text):
-                self._add(line, name, cell)
+                self._add(line, _plain(name), re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell))
         except (OSError, csv.Error, Malformed) as error:
             raise InputError(f"cannot use the labels {path}: {error}") from None
 
@@ -59,7 +60,7 @@ class Labels:
 
     def apply(self, episode: Episode) -> Episode:
         """The episode with its label as its outcome, if it has a label."""
-        name = next((name for name in _names(episode) if name in self._outcomes), None)
+        name = next((name for name in map(_plain, _names(episode)) if name in self._outcomes), None)
         if name is None:
             return episode
         if (other := self._used.setdefault(name, episode.id)) != episode.id:
@@ -74,6 +75,11 @@ class Labels:
     def unused(self) -> list[str]:
         """The names that no run has answered to."""
         return [name for name in self._outcomes if name not in self._used]
+
+
+def _plain(name: str) -> str:
+    """Undo what spreadsheets do to a name: other kinds of space, and 12.0 for 12."""
+    return re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", name))
 
 
 def _names(episode: Episode) -> tuple[str, ...]:
