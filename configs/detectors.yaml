@@ -50,6 +50,7 @@ scenarios:
     gives_up: [escalate]
     opens: [open]
   alfworld:
-    iterations: [10, 30]
+    overrides: [env.eval_kwargs.split=train] # enough games that tuning and test seldom share one
+    iterations: [2, 4, 6] # later policies hardly ever fail
     limit: max_steps
     scripts: false

@@ -57,8 +57,8 @@ def resampled(tasks: Floats, rng: np.random.Generator) -> Floats:
 def cells(shares: Floats) -> list[Cell]:
     """A ratio is left out if the cap saves nothing in some of the resamples."""
     times = [shares[:, 3] / shares[:, 2]] if shares[:, 2].all() else []
-    found = [Estimate(x[0], *np.quantile(x[1:], [0.025, 0.975])) for x in [*shares.T, *times]]
-    return [*found, None][: len(COLUMNS) - 1]
+    found = (Estimate(x[0], *np.quantile(x[1:], [0.025, 0.975])) for x in [*shares.T, *times])
+    return [*found] if times else [*found, None]
 
 
 def main() -> None:

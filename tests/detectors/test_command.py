@@ -42,7 +42,7 @@ def test_simulated_comparison_with_the_guides_detector_and_a_users_run(tmp_path,
     assert len(tuned) == 13 and len({*tuned, *own}) == 15 and "mine" in tuned and "mine" in own
     assert next(iter(own)) == "ours: controller, no milestone flags"
     assert float(own["ours: controller"]["recall (%)"]) > float(own["fixed step cap"]["recall (%)"])
-    assert "checkpoint (%)" in table(out, "recall-by-kind")["mine, tuned"]
+    assert "greedy policy (%)" in table(out, "recall-by-kind")["mine, tuned"]
     assert "heed 0.5" in (out / "report.html").read_text()
     assert (out / "figures/curves.pdf").exists()
 

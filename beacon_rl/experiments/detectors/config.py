@@ -27,7 +27,7 @@ class EpisodeCounts:
     healthy: int = 24
     stalled: int = 3
     checkpoint: int = 8  # sampled, and as many greedy
-    checkpoint_alone: int = 128  # the same, in an environment where no script plays
+    checkpoint_alone: int = 64  # the same, in an environment where no script plays
 
     def __post_init__(self) -> None:
         require(self, "episodes.", 1, 10_000, *vars(self))

@@ -28,7 +28,7 @@ class Run:
     Attributes:
         episode: What happened. Its steps are `beacon_rl.runtime.detectors.Step`s.
         env: The environment's name.
-        agent: The script's name, or "checkpoint" for a trained policy.
+        agent: The script's name, or how a trained policy chose its actions.
         last_progress: The number of the last step that made real progress.
         cause: The diagnosis that fits the script, if one does.
     """

@@ -15,7 +15,7 @@ from beacon_rl.experiments.detectors.config import Config
 from beacon_rl.experiments.detectors.figures import add_legend, draw_line
 from beacon_rl.experiments.detectors.lineup import Entry
 from beacon_rl.experiments.detectors.scoring import Flags, Judged
-from beacon_rl.experiments.detectors.simulation import CHECKPOINT
+from beacon_rl.experiments.detectors.simulation import POLICIES
 from beacon_rl.reports import stats
 from beacon_rl.reports.page import Cell, Column, Page, Table
 from beacon_rl.runtime import Settings
@@ -159,7 +159,7 @@ def _breakdowns(page: Page, config: Config, result: Comparison) -> None:
         page.table(name, ["detector", *columns], [r for r in rows if any(r[1:])], caption)
 
     def by_agent(names: list[str]) -> dict[str, Flags]:
-        return {name: runs.agent == name for name in [*names, CHECKPOINT]}
+        return {name: runs.agent == name for name in [*names, *POLICIES]}
 
     page.heading("By kind of run")
     stalls, by_env = by_agent(config.stalls), {env: runs.env == env for env in config.envs}
@@ -209,7 +209,7 @@ def _closed_loop(page: Page, config: Config, checkpoints: Sequence[Checkpoint], 
     groups = {
         "healthy scripts": config.healthy,
         "stalling scripts": config.stalls,
-        "checkpoints": [CHECKPOINT],
+        "trained policies": POLICIES,
     }
     rows: list[list[Cell]] = []
     for group, names in groups.items():

@@ -19,7 +19,7 @@ from beacon_rl.train.actors import PolicyActor
 from beacon_rl.train.config import EnvConfig
 from beacon_rl.train.environments import Environments, open_environments
 
-CHECKPOINT = "checkpoint"  # the name of every trained agent
+POLICIES = ["sampled_policy", "greedy_policy"]  # the names of the trained agents
 Split = Literal["tuning", "test", "closed loop"]
 
 
@@ -39,7 +39,8 @@ def simulate(
         if not judged:
             raise InputError(
                 f"{name} never said whether a run succeeded, so healthy runs cannot be told from "
-                "stalled ones; give a rule, as in checkpoints.overrides=['env.success=terminated']"
+                "stalled ones; give a rule, as in "
+                "\"checkpoints.overrides=['env.success=terminated']\""
             )
 
 
@@ -101,8 +102,8 @@ def _policy(
     """It plays by sampling, and then by its best action."""
     name, rng = checkpoint.name, np.random.default_rng(zlib.crc32(place.encode()))
     with _open(config, name, replace(checkpoint.env, horizon=horizon)) as envs:
-        for way, dice in ("sampled", rng), ("greedy", None):
-            cast = [Player(CHECKPOINT, f"{place} {way} {number}") for number in range(runs)]
+        for way, dice in zip(POLICIES, [rng, None], strict=True):
+            cast = [Player(way, f"{place} {way} {number}") for number in range(runs)]
             for batch in _batches(cast, envs):
                 actor = PolicyActor(checkpoint.network, dice)
                 yield World(envs, name, config.scenario(name), config.budget, batch, actor)
