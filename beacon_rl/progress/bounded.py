@@ -2,10 +2,10 @@
 
 import binascii
 import struct
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from typing import Any
 
-GENERATION = 25_000  # hashes
+GENERATION = 20_000  # hashes
 
 
 def trim(items: dict[Any, Any] | list[Any], limit: int) -> None:
@@ -17,26 +17,26 @@ def trim(items: dict[Any, Any] | list[Any], limit: int) -> None:
 class Seen:
     """A set of 32-bit hashes that keeps its two latest generations, and forgets older ones."""
 
-    __slots__ = ("_older", "_recent")
+    __slots__ = ("_older", "_packed", "_recent")
 
     def __init__(self, recent: str = "", older: str = "") -> None:
         self._recent, self._older = _unpack(recent), _unpack(older)
+        self._packed = older  # it changes seldom, and a hook stores it at every call
 
     def __contains__(self, key: object) -> bool:
         return key in self._recent or key in self._older
 
-    def unseen(self, keys: frozenset[int] | set[int]) -> Set[int]:
-        left = keys - self._recent
-        return left - self._older if self._older else left
-
-    def update(self, keys: Iterable[int]) -> None:
-        self._recent.update(keys)
+    def add(self, keys: frozenset[int] | set[int]) -> Set[int]:
+        """Remember `keys`, and return those that were unseen."""
+        left, older = keys - self._recent, self._older
+        self._recent |= left
         if len(self._recent) > GENERATION:
-            self._older, self._recent = self._recent, set()
+            self._older, self._recent, self._packed = self._recent, set(), ""
+        return left - older if older else left
 
     def state(self) -> list[str]:
         """The arguments that make a copy."""
-        return [_pack(self._recent), _pack(self._older)]
+        return [_pack(self._recent), self._packed or _pack(self._older)]
 
 
 def _pack(keys: set[int]) -> str:
@@ -44,8 +44,6 @@ def _pack(keys: set[int]) -> str:
 
 
 def _unpack(text: str) -> set[int]:
-    if text == "":
-        return set()
     packed = binascii.a2b_base64(text, strict_mode=True)
     if len(packed) % 4:
         raise ValueError("the hashes are cut off")

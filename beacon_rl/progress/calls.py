@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -14,14 +14,12 @@ Role = Literal["read", "write", "action", "wait", "think"]
 
 _WAITS = Lexicon("wait sleep await pause delay warte* attend* esper* aguard* 等待 待機")
 _THINKS = Lexicon("think thinking sequentialthinking reflect")
-_SEARCHES = Lexicon(
-    "search websearch grep glob such* busca* recherch* cerca pesquis* поиск 搜索 検索"
-)
+_SEARCHES = Lexicon("search websearch grep glob such* busca* recherch* pesquis* поиск 搜索 検索")
 _READS = Lexicon("read view cat open get fetch retrieve list ls show find lookup query screenshot")
 _CHANGES = Lexicon("write edit set put create update delete remove replace add insert send save")
 _ACTS = Lexicon(  # these yield to a word for reading, as in get_post
-    "append archive assign cancel click close configure copy enqueue mark mkdir move notify post "
-    "press publish rename store submit tag tap upload"
+    "append archive assign cancel close configure copy enqueue mark mkdir move notify post "
+    "publish rename store submit tag upload"
 )
 _RUNS = Lexicon("run exec execute")
 _NOTEPADS = Lexicon("todo* plan planner scratch* checklist")
@@ -36,7 +34,7 @@ _ARGUMENTS = {
     "duration": Lexicon("timeout ms seconds secs"),
     "option": Lexicon(
         "x y coordinate* position offset limit start end range attempt* retr* seed reason why "
-        "description explanation thought action"
+        "description explanation thought action cursor password"
     ),
     "address": Lexicon("url endpoint host"),
 }
@@ -44,7 +42,7 @@ _LOOKING_PROGRAMS = Lexicon(
     ": ack ag awk cat cd cut date echo egrep fd find grep head less ls nl printf pwd rg sed sort "
     "tail tree true uniq wc which"
 )
-_SQL = lazy(r"(?is)\s*+(?:select|with|insert|update|delete) .{0,300}?\b(?:from|into|set) ")
+_SQL = lazy(r"(?is)^\s*+(?:select|with|insert|update|delete) .{0,300}?\b(?:from|into|set) ")
 _NAME_PART = re.compile(r"[A-Z]?[^\W\dA-Z_]++|[A-Z]+(?![a-z])")
 _QUOTED = lazy(r"""'[^']*+'|"[^"]*+"|\d?>(?:&\d| ?/dev/null)""")
 _PROGRAM = lazy(r"(?:^|[|;&\n])[ \t]*+([^\s|;&]++)")
@@ -52,7 +50,7 @@ _SHELL_CHANGE = lazy(r">|\s-(?:delete|exec|-in-place)|\bsed\b[^|;&]{0,200} -[a-z
 _SHELL_WAIT = lazy(r"(?i)sleep[ (]++(?:-\w++ )?[\d$]|\b(?:wait|watch)\b|timeout /t|tail -f ")
 _SHELL_SEARCH = lazy(r"(?:cd \S++ && )?(?:(?:find|grep|git grep) |.{0,40}search)")
 _FLAG = lazy(r" --?[a-zA-Z][\w-]*+")
-_COMMAND_LIMIT, _MAX_VALUES = 1000, 200
+_COMMAND_LIMIT, _MAX_VALUES, _NESTED = 1000, 200, (dict, list)
 
 
 class Call(NamedTuple):
@@ -63,8 +61,7 @@ class Call(NamedTuple):
     old: str | None = None  # the text that an edit replaces; None if it writes the whole file
     new: str = ""
     command: str = ""
-    searches: bool = False  # it asks where something is, so another wording is the same question
-    notes: bool = False  # it rewrites the agent's own plan
+    searches: bool = False  # a search or a to-do list: in other words, it is the same call
     subject: str = ""  # what it acts on: its operands, without options or free text
     prose: str = ""  # its free text
 
@@ -76,16 +73,16 @@ class Call(NamedTuple):
 
 def canonical(tool: str, arguments: Mapping[str, Any]) -> str:
     """One text for one call, whatever the order of its arguments."""
-    parts = (f"{key}={as_text(arguments[key])}" for key in sorted(arguments, key=str))
+    parts = [f"{key}={as_text(arguments[key])}" for key in sorted(arguments, key=str)]
     return "\0".join([tool, *parts])
 
 
 def as_text(value: object) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, bytes | bytearray):
+    if isinstance(value, (bytes, bytearray)):
         return value.decode(errors="replace")
-    if isinstance(value, dict | list):
+    if isinstance(value, _NESTED):
         try:
             return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
         except (TypeError, ValueError, RecursionError):  # keys that JSON cannot hold, or a cycle
@@ -95,17 +92,16 @@ def as_text(value: object) -> str:
 
 def arguments_of(arguments: object) -> Mapping[str, Any]:
     """Some hosts give a tool one bare value."""
-    return arguments if isinstance(arguments, Mapping) else {"input": arguments}
+    return arguments if isinstance(arguments, (dict, Mapping)) else {"input": arguments}
 
 
-def values_of(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def values_of(arguments: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """The plain values in a call, however nested, each with the name that it is under."""
     pending = list(arguments.items())
     for name, value in pending:
-        if not isinstance(value, dict | list):
-            yield name, value
-        elif len(pending) < _MAX_VALUES:
+        if isinstance(value, _NESTED) and len(pending) < _MAX_VALUES:
             pending += value.items() if isinstance(value, dict) else [(name, v) for v in value]
+    return [pair for pair in pending if not isinstance(pair[1], _NESTED)]
 
 
 def read_call(tool: str, arguments: Mapping[str, Any], role: Role | None = None) -> Call:
@@ -115,7 +111,7 @@ def read_call(tool: str, arguments: Mapping[str, Any], role: Role | None = None)
         kind = _argument_kind(key)
         if kind == "command" and isinstance(value, list):
             value = " ".join(map(as_text, value))
-        if value or isinstance(value, str):
+        if isinstance(value, str) or (value and kind not in ("old", "new")):
             found.setdefault(kind, as_text(value))
     command = found.get("command", "")
     if "path" in found and command.isidentifier():  # one tool with many verbs
@@ -127,28 +123,23 @@ def read_call(tool: str, arguments: Mapping[str, Any], role: Role | None = None)
     named, searches, runs = _tool_role(tool)
     if runs or named == "action" or found.keys() & {"address", "path"}:
         found.pop("duration", None)  # a time-out on a piece of work is no wait
-    role = role or _role(named, found, command, new is not None)
+    role = role or _role(named, found, command)
     if role == "write" and new is None:  # described as a write, in terms that we do not know
         role = "action"
-    if role is None:
-        searches |= bool(command and _SHELL_SEARCH().match(command))
+    searches |= role is None and bool(command and _SHELL_SEARCH().match(command))
     searches |= role == "read" and "query" in found
-    subject, prose = ([_FLAG().sub("", command)], "") if command else _operands(arguments)
+    subject, prose = (_FLAG().sub("", command), "") if command else _operands(arguments)
     path, old = found.get("path", ""), found.get("old")
-    return Call(
-        role, path, old, new or "", command, searches, _is_notepad(tool), "\0".join(subject), prose
-    )
+    return Call(role, path, old, new or "", command, searches, subject, prose)
 
 
-def _role(
-    named: Role | None, found: dict[str | None, str], command: str, has_content: bool
-) -> Role | None:
+def _role(named: Role | None, found: dict[str | None, str], command: str) -> Role | None:
     blocks = "wait" in found or "duration" in found
     if blocks and not (command or found.get("content") or "query" in found):
         return "wait"
     if named in ("wait", "think", "read"):
         return named
-    if has_content and ("path" in found or "old" in found):
+    if ("new" in found or "content" in found) and ("path" in found or "old" in found):
         return "write"
     if command:
         return _shell_role(command)
@@ -157,17 +148,18 @@ def _role(
     return named or ("read" if "query" in found else None)
 
 
-def _operands(arguments: Mapping[str, Any]) -> tuple[list[str], str]:
+def _operands(arguments: Mapping[str, Any]) -> tuple[str, str]:
     operands, prose = set(), []
     for name, value in values_of(arguments):
         if isinstance(value, bool) or _argument_kind(name) in ("option", "duration"):
             continue
         text = as_text(value)
-        if text.count(" ") > 1 or (len(text) > 5 and text[-2] > "\u3000"):
+        is_wide = len(text) > 5 and text[-2] > "\u3000"
+        if is_wide or (text.count(" ") > 1 and not text[-1].isdigit()):
             prose.append(text)
         else:
             operands.add(f"{name}={text}")
-    return sorted(operands), "\n".join(prose)
+    return "\0".join(sorted(operands)), "\n".join(prose)
 
 
 def _name_parts(name: object) -> list[str]:
@@ -194,13 +186,8 @@ def _tool_role(tool: str) -> tuple[Role | None, bool, bool]:
         role = "action"
     elif (_READS.has(*parts) or _SEARCHES.has(*parts)) and not _RUNS.has(*parts):
         role = "read"
-    return role, role == "read" and _SEARCHES.has(*parts), _RUNS.has(*parts)
-
-
-@lru_cache(maxsize=512)
-def _is_notepad(tool: str) -> bool:
-    parts = _name_parts(tool)
-    return _NOTEPADS.has(*parts) and "add" not in parts and "create" not in parts
+    notes = _NOTEPADS.has(*parts) and "add" not in parts and "create" not in parts
+    return role, notes or (role == "read" and _SEARCHES.has(*parts)), _RUNS.has(*parts)
 
 
 def _shell_role(command: str) -> Role | None:

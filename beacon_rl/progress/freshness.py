@@ -5,20 +5,17 @@ from typing import Any
 from zlib import crc32
 
 from beacon_rl.progress.bounded import Seen, trim
-from beacon_rl.progress.evidence import Evidence, Write, version_key
+from beacon_rl.progress.evidence import Evidence, version_key
 from beacon_rl.progress.numbers import Course, measures_work, numbers_in
-from beacon_rl.progress.output import END_SIZE
-from beacon_rl.progress.text import read_text
+from beacon_rl.progress.text import FEW
 
-NEW_SHARE = 0.35  # of the phrases in the passages that changed
-NEW_PROSE_SHARE = 0.5  # of all the phrases that the agent wrote
-FEW = 3  # words or phrases
-EDGE = 0.25  # of a file's lines: a read with no more new ones only moved its window
-FIGURES = 0.08  # the share of digits in a table's characters
+NEW_SHARE = 0.35  # of the phrases in the lines that changed
+NEW_PROSE_SHARE = 0.7  # of the phrases that the agent wrote
+EDGE = 0.2  # of a file's lines: a read with no more new ones only moved its window
 LINES_READ = 6  # of a result's unseen lines, for their numbers
 MAX_FILES, MAX_NUMBERS, MAX_CALLS = 500, 64, 64
 
-NEWS = ("new_words", "new_phrases", "new_state", "new_data", "new_measure", "new_subject")
+NEWS = ("new_words", "new_phrases", "new_data", "new_measure", "new_state", "new_subject")
 """The ways in which a step other than a write can be fresh. Each is a method of `Freshness`."""
 
 
@@ -45,134 +42,121 @@ class Freshness:
     def observe(self, evidence: Evidence) -> bool:
         """Remember one step, and say whether it was fresh."""
         self._steps += 1
-        unseen = self._seen.unseen(evidence.keys)
-        self.repeated, known = evidence.call not in unseen, evidence.outcome not in unseen
-        self.faint, news = False, ""
-        if evidence.write:
-            news = "new_version" if self.new_version(evidence.write) else ""
-        elif not (known and self.repeated and evidence.state not in unseen):
-            for news in ("new_subject",) if known else NEWS:
-                if getattr(self, news)(evidence, unseen):
+        unseen, role = self._seen.add(evidence.keys), evidence.shape.role
+        self.repeated, self.faint, self.news = evidence.call not in unseen, False, ""
+        if unseen or evidence.write:
+            ways = NEWS if evidence.outcome in unseen else NEWS[-1:]
+            for way in ("new_version",) if evidence.write else ways:
+                if getattr(self, way)(evidence, unseen):
+                    self.news = way
                     break
-            else:
-                news = ""
-        role = evidence.shape.role
-        blind = role == "action" or (role is None and (known or not evidence.result.lines))
-        self.changed = news == "new_version" or bool(news and evidence.subject and blind)
-        self.news, self._failing = news, evidence.tone < 0
-        if self.changed:
+        self.faint &= self.news in ("new_words", "new_phrases")
+        blind = self.news == "new_subject" or (role == "action" and bool(evidence.subjects))
+        self.changed = self.news == "new_version" or (bool(self.news) and blind and role != "read")
+        self._failing = evidence.tone < 0
+        if self.changed or len(self._since_change) > MAX_CALLS:
             self._since_change.clear()
         self._since_change[evidence.call] = None
-        if len(self._since_change) > MAX_CALLS:
-            trim(self._since_change, MAX_CALLS)
-        self._seen.update(evidence.keys)
-        return bool(news)
+        return bool(self.news)
 
     def has_seen(self, evidence: Evidence) -> bool:
         """Whether this call and this result are both in memory."""
         return evidence.call in self._seen and evidence.outcome in self._seen
 
-    def new_version(self, write: Write) -> bool:
+    def new_version(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """A write takes a file to a version that it has not had."""
-        before = self._versions.pop(write.file, 0)
-        after = self._versions[write.file] = (
-            write.content if write.whole else before ^ write.content
-        )
+        assert evidence.write
+        file, content, whole = evidence.write
+        before = self._versions.pop(file, 0)
+        after = self._versions[file] = content if whole else before ^ content
         trim(self._versions, MAX_FILES)
-        self._seen.update([version_key(write.file, before)])
-        fresh = version_key(write.file, after) not in self._seen
-        self._seen.update([version_key(write.file, after)])
-        return fresh
+        self._seen.add({version_key(file, before)})
+        return bool(self._seen.add({version_key(file, after)}))
 
     def new_words(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """The result has a word that neither a tool nor the agent has used."""
-        count = evidence.result.new_words(unseen, evidence.said.words)
+        result = evidence.result
+        count = result.new_words(unseen, evidence.said.words)
         if count < FEW and self._failing and evidence.tone < 0:
             self.faint = True
-            return count > 0 and self._tried(evidence)
+            return count > 0 and evidence.call not in self._since_change
+        if evidence.shape.path and not self.repeated:
+            self.faint = len(result.lines.keys() & unseen) < EDGE * len(result.lines)
         return count > 0
 
     def new_phrases(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """The result says something new in known words."""
-        result = evidence.result
-        if self.faint or not result.has_new_share(NEW_SHARE, unseen, evidence.said.words):
+        if self.faint and evidence.tone < 0:
             return False
-        if evidence.shape.path:
-            self.faint = len(result.lines.keys() & unseen) <= EDGE * len(result.lines)
-        return True
-
-    def new_state(self, evidence: Evidence, unseen: Set[int]) -> bool:
-        """A call made before shows known things in a new mix, such as a list that got shorter."""
-        if not self.repeated or evidence.state not in unseen or evidence.shape.notes:
-            return False
-        # An id that has come up before names something. One that has not may be noise.
-        return unseen.isdisjoint(evidence.codes if evidence.brief else evidence.result.lines)
+        is_file = evidence.shape.role == "read" and evidence.shape.path and evidence.tone >= 0
+        own = frozenset() if is_file else evidence.said.words
+        return evidence.result.is_new(NEW_SHARE, unseen, own)
 
     def new_data(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """A new command gives other figures, or a new look-up gives mostly new rows of them."""
-        call, lines = evidence.shape, evidence.result.unseen_lines(unseen)
-        if self.repeated or evidence.failed or call.searches or call.role not in (None, "read"):
+        call, result = evidence.shape, evidence.result
+        refused = evidence.failed or (evidence.brief and evidence.tone < 0)
+        if self.repeated or refused or call.role not in (None, "read"):
             return False
-        experiment = bool(call.command) and call.role is None
-        if not experiment:
-            digits = evidence.result.plain.count(b"0") / (len(evidence.result.plain) or 1)
-            if (
-                call.in_words
-                or digits < FIGURES
-                or len(lines) < max(len(evidence.result.lines) / 2, 2)
-            ):
-                return False
-        figures = set()
+        lines, (count, share) = result.unseen_lines(unseen), result.figures()
+        if call.searches:  # its ranks and scores are no data, but an answer that is an id is
+            return evidence.brief and share > 0.3 and not unseen.isdisjoint(evidence.codes)
+        is_table = share > (0.5 if call.in_words else 0.2) and 2 * len(lines) >= len(result.lines)
+        if not (is_table or (call.command and call.role is None)):
+            return False
+        own, rows = (
+            {n.value for n in numbers_in(evidence.said.source.encode(errors="replace"))},
+            set(),
+        )
         for line in lines[-LINES_READ:]:
-            values = [n.value for n in numbers_in(line) if n.kind in ("work", "amount", "plain")]
-            if values and not evidence.said.words.issuperset(line.split()):
-                figures.add(crc32(repr(values).encode(), evidence.tone))
-        fresh = bool(self._seen.unseen(figures)) and not (evidence.brief and evidence.tone < 0)
-        self._seen.update(figures)
-        return fresh
+            values = [n.value for n in numbers_in(line) if n.kind not in ("time", "attempts")]
+            if not own.issuperset(values):
+                rows.add(crc32(repr(values).encode()))
+        return bool(self._seen.add(rows)) or (is_table and share > 0.5 and count > len(own) + FEW)
 
     def new_measure(self, evidence: Evidence, unseen: Set[int]) -> bool:
-        """A call made before shows that a number which measures the work has moved."""
-        call = evidence.shape
-        # A new call's numbers may be its own, or its place in a file, unless named as work.
-        if not self.repeated and (
-            call.role == "read"
-            or evidence.failed
-            or call.searches
-            or (call.role is None and call.in_words)
-        ):
+        """A number that measures the work has moved."""
+        call, brief = evidence.shape, evidence.brief
+        asks = call.role == "read" or call.searches or (call.role is None and call.in_words)
+        if not self.repeated and (asks or evidence.failed):  # its numbers may be the call's own
             return False
         lines = evidence.result.unseen_lines(unseen)
         if len(lines) > LINES_READ:
             lines = lines[:2] + lines[2 - LINES_READ :]
         numbers = {number.label: number for line in lines for number in numbers_in(line)}
-        failed = evidence.failed or (evidence.tone < 0 and not evidence.brief)
-        tried, fresh = self._tried(evidence), False
+        tried, fresh = evidence.call not in self._since_change, False
+        failed = evidence.failed or (evidence.tone < 0 and (tried or not brief))
         for label, value, kind in numbers.values():
-            before = self._courses.get(label)
-            unmoved = before is not None and value == before.value
-            if unmoved or kind == "name" or not (self.repeated or kind == "work"):
+            if not self.repeated and kind != "work":
                 continue
-            now = self._courses[label] = Course.after(before, value, self._steps)
-            fresh |= measures_work(kind, before, now, tried, evidence.brief, failed)
+            value = float(f"{value:.5g}")  # it is stored, and a long number may be a secret
+            if before := self._courses.get(label):
+                now = self._courses[label] = before.then(value, self._steps)
+                fresh |= measures_work(kind, before, now, tried, brief, failed)
+            else:
+                # Of a long one that has never moved, only a hash is kept.
+                first = self._seen.add({label, crc32(b"%a" % value, label)})
+                if len(first) == 1 or value < 1000:
+                    self._courses[label] = Course(self._steps, value, value, value)
+                unnamed = kind in ("amount", "plain") and tried and brief
+                fresh |= bool(first) and not failed and (kind == "work" or unnamed)
         trim(self._courses, MAX_NUMBERS)
         return fresh
 
+    def new_state(self, evidence: Evidence, unseen: Set[int]) -> bool:
+        """A call made before shows known things in a new mix, such as a list that got shorter."""
+        if not self.repeated or evidence.state not in unseen:
+            return False
+        # An id that has come up before names something. One that has not may be noise.
+        known = unseen.isdisjoint(evidence.codes if evidence.brief else evidence.result.lines)
+        return known and not (self.faint and not unseen.isdisjoint(evidence.result.lines))
+
     def new_subject(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """A call that was not refused dealt with something new, though its answer is the usual."""
-        if self.repeated or not evidence.subject:
+        if evidence.specific and evidence.outcome not in unseen:
             return False
-        if evidence.subject in unseen:
-            return True
-        prose = read_text(evidence.shape.prose[:END_SIZE].lower())
-        if len(prose.phrases) < FEW:  # such as a title
-            return prose.new_words(unseen, frozenset()) > 0 or prose.has_new_share(
-                NEW_PROSE_SHARE, unseen, frozenset()
-            )
-        return len(prose.phrases.keys() & unseen) > NEW_PROSE_SHARE * len(prose.phrases)
-
-    def _tried(self, evidence: Evidence) -> bool:
-        return evidence.call not in self._since_change
+        new_prose = len(evidence.prose & unseen) > NEW_PROSE_SHARE * len(evidence.prose)
+        return new_prose or not unseen.isdisjoint(evidence.subjects)
 
     def state(self) -> dict[str, Any]:
         """The memory as JSON values: hashes, and the range of each number that has moved."""
@@ -186,6 +170,7 @@ class Freshness:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Load what `state` returned."""
         self._seen = Seen(*state["seen"])
         self._versions = {int(file): int(version) for file, version in state["versions"]}
         self._courses = {int(label): Course(*course) for label, *course in state["numbers"]}

@@ -10,10 +10,8 @@ from beacon_rl.progress.patterns import lazy
 END_SIZE = 64_000  # characters read closely at each end of a result
 FEW = 8  # a longer list is laid out in one go
 
-_STATUS = lazy(
-    r"(?im)(?:return ?_?code|exit(?:ed with)?[ _]?(?:code|status))"
-    r"\W{1,4}?(-?\d{1,10})(?=[^\w\n]*+$|<)"
-)
+_STATUS_WORDS = r"(?im)(?:return ?_?code|exit(?:ed with)?[ _]?(?:code|status))"
+_STATUS = lazy(_STATUS_WORDS + r"\W{1,4}?(-?\d{1,10})(?=[^\w\n]{0,99}+$|<)")
 _STATUS_KEYS = ("returncode", "return_code", "exit_code", "exitcode", "exit_status", "rc")
 _OUTPUT_KEYS = ("output", "stdout", "stderr", "content", "text", "result")
 _ERROR_KEYS = ("error", "errors", "iserror", "is_error", "exception")
@@ -39,7 +37,7 @@ def unwrap(result: str) -> tuple[str, int | None]:
         lines: list[str] = []
         try:
             status = _lay_out(json.loads(text), lines)
-            text = without_notices("\n".join(lines))
+            text = without_notices("\n".join(filter(None, lines)))
         except (ValueError, RecursionError):
             text = text.replace("\\n", "\n")  # cut off, or a Python repr
     if status is None:
@@ -82,14 +80,11 @@ def _lay_out_record(record: dict[str, Any], lines: list[str]) -> int | None:
             continue
         elif isinstance(item, dict) and item:  # its name tells one record from another
             nested.append({key: ">", **item})
-        elif isinstance(item, list) or (
-            isinstance(item, str) and (name in _OUTPUT_KEYS or "\n" in item)
-        ):
+        elif isinstance(item, list) or name in _OUTPUT_KEYS or "\n" in str(item):
             nested.append(item)
         else:
             fields.append(f"{key}: {item}")
-    if fields:
-        lines.append(" | ".join(fields))
+    lines.append(" | ".join(fields))
     for item in nested:
         _lay_out(item, lines)
     return status

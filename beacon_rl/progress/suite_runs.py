@@ -74,7 +74,7 @@ def _totals(text: str) -> SuiteRun | None:
     return None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class SuiteHistory:
     """The best result so far of each suite, which is known by its runner and its size."""
 

@@ -5,90 +5,93 @@ a sentence, a field or a quotation. So old text in a new order, or cut at new pl
 phrase. Only the words that start with certain letters are sampled.
 """
 
-import string
-from collections.abc import Set
-from itertools import islice
+from collections.abc import Collection, Set
+from re import ASCII
 from typing import NamedTuple
 from zlib import crc32
 
 from beacon_rl.progress.output import encoded
 from beacon_rl.progress.patterns import lazy
 
-PLENTY = 16  # new words, after which there is no need to count on
-EXCERPT = 70  # bytes; a longer passage may have been cut in the middle of a word
+FEW = 3  # words
+PLENTY = 16  # new words or phrases, after which there is no need to count on
 SHORT_LINE = 48  # bytes: it may well have no sampled phrase, and so counts as one itself
 
 _BREAKS = '\n\r\t":|[]{}<>'  # these end a passage
-_SPACES = "".join(set(string.punctuation) - set(_BREAKS + "_-"))
+_SPACES = "!#$%&'()*+,./;=?@\\^`~"
 _PLAIN = bytes.maketrans(
-    (_BREAKS + _SPACES + string.digits).encode(),
-    b"\n" * len(_BREAKS) + b" " * len(_SPACES) + b"0" * 10,
+    f"{_BREAKS}{_SPACES}0123456789".encode(), b"\n" * len(_BREAKS) + b" " * len(_SPACES) + b"0" * 10
 )
 _ZERO = ord("0")
-_PHRASE = lazy(rb" (?=([abcdfhlpqu\xc0-\xff][^\n\v0]{19}[^\n\v0 ]*+)(?!0))")
+_PHRASE = lazy(rb" (?=([bdfhlp\xc0-\xff][^\n\v0]{19}[^\n\v0 ]*+)(?!0))")
+_EXCERPT = lazy(rb"\n.{70,}")  # so long a passage may have been cut in the middle of a word
+_FIGURE = lazy(rb" (?:[^\s0]*+0\S*+|(?=\s))")
+_BLOB = lazy(r"(?<![\w+/-])(?=[\w+/-]*?\d[A-Za-z])(?=[\w+/-]*?[a-z][A-Z])[\w+/-]{16,}+", ASCII)
 _WIDE_BREAK = lazy("[«»¿¡·\u2010-\u2bff\u3000-\u3004\u3008-\u301f\uff01-\uff0f\uff1a-\uff1f]")
 _UNSPACED = lazy("([\u0e00-\u0eff\u3005-\u9fff])")  # Thai, Lao, kana and Chinese
 
 
 class Text(NamedTuple):
-    """A lower-case text, taken apart."""
+    """A text, taken apart in lower case."""
 
+    source: str
     lines: dict[int, bytes]  # by their hashes
     phrases: dict[int, bytes]
+    vocabulary: dict[int, bytes]
     words: frozenset[bytes]
     plain: bytes  # one field a line, with each digit as 0 and each sentence's end as \v
 
     def new_words(self, unseen: Set[int], own: Set[bytes]) -> int:
         """How many words without a digit are `unseen`, and are not the agent's `own`."""
-        found = (word for word in self.words if _ZERO not in word and crc32(word) in unseen)
-        new = set(islice((word for word in found if not _is_own(word, own)), PLENTY))
-        if 0 < len(new) < PLENTY:
-            for passage in self.plain.split(b"\n"):
-                if len(passage) > EXCERPT and (words := passage.split()):
-                    new -= {words[0], words[-1]}
+        found = map(self.vocabulary.__getitem__, self.vocabulary.keys() & unseen)
+        new = {word for word in found if _ZERO not in word} - own
+        if 0 < len(new) < 2 * PLENTY:
+            for excerpt in _EXCERPT().findall(self.plain):
+                new.difference_update((words := excerpt.split())[:1], words[-1:])
+        if 0 < len(new) <= FEW:  # perhaps made of its own words, or part of a random token
+            new -= {word for word in new if own >= set(word.replace(b"_", b"-").split(b"-"))}
+            new -= set(_plain(" ".join(_BLOB().findall(self.source)).lower().encode()).split())
         return len(new)
 
-    def has_new_share(self, share: float, unseen: Set[int], own: Set[bytes]) -> bool:
+    def is_new(self, share: float, unseen: Set[int], own: Set[bytes]) -> bool:
         """Whether more than `share` of the phrases in the `unseen` lines are unseen too."""
+        found = self.phrases.keys() & unseen
+        new = len([key for key in found if not own or own.isdisjoint(self.phrases[key].split())])
+        if new > min(share * len(self.phrases), PLENTY):
+            return True
         lines = self.unseen_lines(unseen)
         size = sum(map(len, lines))
-        if not size:
-            return False
-        needed = share * len(self.phrases) * size / sum(map(len, self.lines.values()))
-        for key in self.phrases.keys() & unseen:
-            needed -= own.isdisjoint(self.phrases[key].split())
-            if needed < 0:
-                return True
-        short = [_plain(line) for line in lines if len(line) < SHORT_LINE]
-        new = [
-            p for p in short if _ZERO not in p and len(p.split()) > 1 and own.isdisjoint(p.split())
-        ]
-        return sum(map(len, new)) > share * size
+        if size and new > share * len(self.phrases) * size / sum(map(len, self.lines.values())):
+            return True
+        short = [line for line in lines if len(line) < SHORT_LINE or not self.phrases][-PLENTY:]
+        whole = [p for p in map(_plain, short) if _ZERO not in p and own.isdisjoint(p.split())]
+        return sum(len(line) for line in whole if b" " in line) > share * size
+
+    def figures(self) -> tuple[int, float]:
+        """How many of the last words hold a digit, and their share."""
+        words = self.plain[-500:].split()
+        count = sum(_ZERO in word for word in words)
+        return count, count / (len(words) or 1)
+
+    def form(self) -> int:
+        """A hash of the set of lines, whatever their numbers and ids."""
+        return sum(set(map(crc32, _FIGURE().sub(b"", self.plain).split(b"\n"))))
 
     def unseen_lines(self, unseen: Set[int]) -> list[bytes]:
         return [line for key, line in self.lines.items() if key in unseen]
 
 
-NO_TEXT = Text({}, {}, frozenset(), b"")
-
-
 def read_text(text: str) -> Text:
-    """Take apart a lower-case text."""
-    if not text:
-        return NO_TEXT
-    raw = encoded(text)
-    rows = list(map(bytes.strip, raw.splitlines()))
-    lines = dict(zip(map(crc32, rows), rows, strict=True))
-    lines.pop(0, None)  # the hash of an empty line
-    plain = b" %b\n" % _plain(raw).replace(b"\n", b"\n ")
-    found = _PHRASE().findall(plain)
-    phrases = dict(zip(map(crc32, found), found, strict=True))
-    return Text(lines, phrases, frozenset(plain.split()), plain)
+    """Take a text apart."""
+    raw = encoded(text.lower())
+    lines = _by_hash(list(filter(None, map(bytes.strip, raw.splitlines()))))
+    plain = b"\n %b\n" % _plain(raw).replace(b"\n", b"\n ")
+    words = frozenset(plain.split())
+    return Text(text, lines, _by_hash(_PHRASE().findall(plain)), _by_hash(words), words, plain)
 
 
-def without_numbers(line: bytes) -> bytes:
-    """The words of a line that hold no digit."""
-    return b" ".join([word for word in _plain(line).split() if _ZERO not in word])
+def _by_hash(items: Collection[bytes]) -> dict[int, bytes]:
+    return dict(zip(map(crc32, items), items))  # noqa: B905 (`strict` costs a microsecond)
 
 
 def _plain(raw: bytes) -> bytes:
@@ -98,5 +101,4 @@ def _plain(raw: bytes) -> bytes:
     return raw.replace(b"...", b"\n").replace(b". ", b"\v ").translate(_PLAIN)
 
 
-def _is_own(word: bytes, own: Set[bytes]) -> bool:
-    return word in own or own >= set(word.replace(b"_", b"-").split(b"-"))
+NO_TEXT = Text("", {}, {}, {}, frozenset(), b"")

@@ -6,29 +6,31 @@ whether it was seen before, and a number by how it moves.
 
 from collections.abc import Set
 from functools import lru_cache
-from itertools import repeat
 from typing import Literal
 
 from beacon_rl.progress.output import encoded
 from beacon_rl.progress.patterns import lazy
+
+Kind = Literal["work", "attempts", "time", "name", "amount", "plain"]
+"""What a number is. An `amount` has a total or a unit, and a `name` identifies or locates."""
 
 
 class Lexicon:
     """Words to look for. One that ends in * is a stem, and one in a wide script may be anywhere."""
 
     def __init__(self, entries: str) -> None:
-        words = entries.split()
-        self.words = frozenset(words)
-        self._stems = tuple(word[:-1] for word in words if word.endswith("*"))
-        self._fragments = [word for word in words if word > "\u0e00"]
+        self.entries, words = entries, frozenset(entries.split())
+        stems = tuple(word[:-1] for word in words if word.endswith("*"))
+        fragments = [word for word in words if word > "\u0e00"]
+
+        @lru_cache(maxsize=4096)
+        def holds(word: str) -> bool:
+            return word in words or word.startswith(stems) or any(f in word for f in fragments)
+
+        self._holds = holds
 
     def has(self, *words: str) -> bool:
-        if not self.words.isdisjoint(words):
-            return True
-        if any(map(str.startswith, words, repeat(self._stems))):
-            return True
-        text = " ".join(words)
-        return not text.isascii() and any(part in text for part in self._fragments)
+        return any(map(self._holds, words))
 
 
 _ERROR = Lexicon(
@@ -53,41 +55,44 @@ _YES = Lexicon(
     "written wrote applied edited erfolgreich fertig bestanden succès réussi* éxito correct* "
     "sucesso успешно готово 成功 完成 完了 通过 완료 성공"
 )
-_VERDICTS = Lexicon(" ".join(_ERROR.words | _NO.words | _YES.words))
+_VERDICTS = Lexicon(f"{_ERROR.entries} {_NO.entries} {_YES.entries} 0 false up-to-date date")
 
-_TIME = Lexicon(
-    "s ms us ns m h d sec secs second* sekund* segund* millis* min mins minut* hour* time* elapsed "
-    "uptime idle* wait* age ago eta took duration* latency dauer* "
-    "zeit laufzeit tiempo temps durée сек* мс "
-    "мин* врем* 秒 分 時 时 초 분"
-)
-_NAME = Lexicon(
-    "id pid tid port seq* line column col char position offset rev revision version token* "
-    "cost* usd budget credit* quota context cpu mem memory 토큰 トークン 令牌"
-)
-_ATTEMPTS = Lexicon(
-    "step steps attempt* try tries retr* turn* round* iter* poll* check checks call* request* "
-    "message* msg frame* tick* cycle* heartbeat* schritt* versuch* runde* nachricht* "
-    "étape* "
-    "tentativ* essai* paso* passo* intento* mensa* шаг* попыт* сообщ* 步 次 轮 消息 "
-    "ステップ 回 試行 단계 시도"
-)
-_WORK = Lexicon(
-    "% percent* progress* done complete* processed processing finished pending remaining left rows "
-    "records files items tests errors failed failing failures passed epoch* batch* loss "
-    "score accuracy "
-    "download* upload* copied migrat* indexed import* verarbeit* zeile* datei* fortschritt traité* "
-    "ligne* fichier* procesad* processad* filas archivo* обработ* строк* 处理 処理 件 进度 "
-    "完成 完了 처리"
-)
+_KINDS: dict[Kind, Lexicon] = {
+    "time": Lexicon(
+        "s ms us ns m h d sec secs second* sekund* segund* millis* min mins minut* hour* time* "
+        "elapsed uptime idle* wait* age ago eta took duration* latency dauer* zeit laufzeit tiempo "
+        "temps durée сек* мс мин* врем* 秒 分 時 时 초 분"
+    ),
+    "name": Lexicon(
+        "id pid tid port seq* line column col char position offset cursor rev revision version "
+        "token* cost* usd budget credit* quota context cpu mem memory battery 토큰 トークン 令牌"
+    ),
+    "attempts": Lexicon(
+        "step steps attempt* try tries tried retr* restart* turn* round* iter* poll* check checks "
+        "call* action* move moves request* message* msg frame* tick* cycle* heartbeat* schritt* "
+        "versuch* runde* nachricht* étape* tentativ* essai* paso* passo* intento* mensa* шаг* "
+        "попыт* сообщ* 步 次 轮 消息 ステップ 回 試行 단계 시도"
+    ),
+    "work": Lexicon(
+        "% percent* progress* done complete* processed processing finished pending remaining left "
+        "rows records files items tests errors failed failing failures passed epoch* batch* loss "
+        "score accuracy download* upload* copied migrat* indexed import* verarbeit* zeile* datei* "
+        "fortschritt traité* ligne* fichier* procesad* processad* filas archivo* обработ* строк* "
+        "处理 処理 件 进度 完成 完了 처리"
+    ),
+}
 
 _WORD = lazy(r"[\w%]++(?:[./-]\w++)*+")
 _PART = lazy(r"%|[^\W\d_]++")
+_BEFORE = lazy(r"\W*+[^\W\d]*+(?:[ .-][^\W\d]++)?")  # matched backwards
+_AFTER = lazy(r"\.? ?(?:%(?: of (?:the )?\w++)?|[^\W\d]{1,16}+(?![\"']?[:=]))?")
+_OUT_OF = lazy(r"(?: ?/ ?| [^\W\d]{1,3}+(?: of)? )\0")
 _CLAUSE = lazy(r"[.!](?:\s|$)|[;(\n—。]|, | - ")
 _ALL_CLEAR = lazy(
     r"\b(?:no|0|zero|without|keine|aucune?|sin) (?:\w{1,20} )?"
     r"(?:err|fail|issue|probl|warning|output|text|content|fehler|need)\w*+"
-    r"|\b(?:err|fail)\w{0,4} ?[:=] ?(?:0|none|null|false)\b|not produce any output"
+    r"|\b(?:err|fail)\w{0,4} ?[:=] ?(?:0|none|null|false)\b"
+    r"|not produce any output|(?:already )?up.to.date"
 )
 _FOUND_NOTHING = lazy(
     r"(?<![\d.])0 (?:result|match|hit|row|replacement|occurrence|change)\w*+|: false\b"
@@ -104,7 +109,8 @@ def opens_with_error(text: str) -> bool:
         return False
     if _ERROR.has(first[0][:16]) or first[0].endswith(("error", "exception")):
         return not _ALL_CLEAR().match(text, first.start())
-    return first[0].startswith(("http", "status", "4", "5")) and _is_bad_status(text)
+    line = text[:60].partition("\n")[0]
+    return bool(_BAD_STATUS().match(line)) and (not line[0].isdigit() or tone(line) < 0)
 
 
 def tone(text: str, own: Set[bytes] = frozenset()) -> int:
@@ -114,7 +120,7 @@ def tone(text: str, own: Set[bytes] = frozenset()) -> int:
     echo, and say nothing.
     """
     text = text.replace("'", "")
-    if not (_VERDICTS.has(*_WORD().findall(text)) or "0 " in text or "false" in text):
+    if not _VERDICTS.has(*_WORD().findall(text)):
         return 0  # the usual case, first for speed
     text = _FOUND_NOTHING().sub(" none", _ALL_CLEAR().sub("ok", text))
     for clause in [part for part in _CLAUSE().split(text) if part.strip()][:2]:
@@ -127,21 +133,21 @@ def tone(text: str, own: Set[bytes] = frozenset()) -> int:
 
 
 @lru_cache(maxsize=1024)
-def kind_of_number(before: str, after: str) -> Literal["time", "name", "attempts", "work"] | None:
-    """What the words on each side of a number say that it counts. The nearest ones decide."""
-    label, unit = _PART().findall(before), _PART().findall(after)
+def kind_of_number(before: str, after: str) -> tuple[bytes, Kind]:
+    """A label for a number, and what the nearest words say that it is. NUL marks the next one."""
+    label = _PART().findall(_BEFORE().findall(before[::-1])[0][::-1])
+    out_of = _OUT_OF().match(after)
+    unit = _PART().findall(_AFTER().findall(after[out_of.end() if out_of else 0 :])[0])
+    name = encoded(" ".join(label))
     for words in (unit + label[-1:], label[:-1]):
-        if _TIME.has(*words):
-            return "time"
-        if _NAME.has(*words, *label):
-            return "name"
-        if _ATTEMPTS.has(*words, *label):
-            return "attempts"
-        if _WORK.has(*words):
-            return "work"
-    return None
+        for kind, lexicon in _KINDS.items():
+            if lexicon.has(*words, *(label if kind in ("name", "attempts") else ())):
+                return name, kind
+    counted = [word for word in unit if word.endswith("s") or not before]
+    done = [word for word in unit + label[-1:] if word.endswith("ed")]
+    return name, "amount" if out_of or counted or done else "plain"
 
 
-def _is_bad_status(text: str) -> bool:
-    line = text[:60].partition("\n")[0]
-    return bool(_BAD_STATUS().match(line)) and (not line[0].isdigit() or tone(line) < 0)
+def counts_attempts(mention: str) -> bool:
+    """Whether a word and a number, such as "attempt 5", only count the agent's own calls."""
+    return " " in mention and kind_of_number(mention.partition(" ")[0], "")[1] == "attempts"

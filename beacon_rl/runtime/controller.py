@@ -4,25 +4,25 @@ import json
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from beacon_rl.errors import InputError
 from beacon_rl.progress import Step, ToolEvent, ToolSpec, Tracker
 from beacon_rl.progress.calls import arguments_of, as_text, canonical, read_call
 from beacon_rl.progress.tracker import Reading, Verifier
 from beacon_rl.runtime.calibration.features import Tallies
-from beacon_rl.runtime.calibration.profile import Profile
 from beacon_rl.runtime.reporting.messages import message_for, report_on
 from beacon_rl.runtime.reporting.quotations import call_excerpt, call_outline, excerpt
 from beacon_rl.runtime.reporting.working_memory import WorkingMemory
 from beacon_rl.runtime.rules import Observation
 from beacon_rl.runtime.rules.failures import kind_of_failure
-from beacon_rl.runtime.rules.limits import hard_limit, profile_limit
 from beacon_rl.runtime.settings import Settings
 from beacon_rl.runtime.state.run import RunState
 from beacon_rl.runtime.verdicts import Alarm, Ending, Finding, Level, Report, Verdict
 
-_ALL_WELL = Finding(Level.CONTINUE)
+if TYPE_CHECKING:  # a hook starts afresh for each call, and seldom has a profile
+    from beacon_rl.runtime.calibration.profile import Profile
+
 _NOT_STALLS = (Ending.COMPLETED, Ending.UNVERIFIED, Ending.AWAITING_APPROVAL)
 
 
@@ -47,7 +47,7 @@ class Controller:
         tools: Mapping[str, ToolSpec] | None = None,
         milestones: Mapping[str, Verifier] | None = None,
         checks: Mapping[str, Callable[[str], bool]] | None = None,
-        profile: Profile | None = None,
+        profile: "Profile | None" = None,
         clock: Callable[[], float] = time.time,
         history: Callable[[], Iterable[ToolEvent]] | None = None,
     ) -> None:
@@ -71,7 +71,7 @@ class Controller:
                 reason = f"{call_outline(ToolEvent(tool, arguments))} needs approval"
                 call = call_excerpt(tool, arguments, read_call(tool, arguments))
                 return self._verdict([Finding(Level.ASK, reason, Ending.AWAITING_APPROVAL)], call)
-        return self._verdict([finding], retry_after=run.back_off.delay(tool, now))
+        return self._verdict([finding], retry_after=run.delay(tool, now))
 
     def observe(
         self,
@@ -92,9 +92,8 @@ class Controller:
             same_turn: The model made this call together with the previous one, so it cannot have
                 read the previous verdict.
         """
-        return self.observe_step(
-            Step(event, milestone=milestone, score=score, tokens=tokens, same_turn=same_turn)
-        )
+        step = Step(event, milestone=milestone, score=score, tokens=tokens, same_turn=same_turn)
+        return self.observe_step(step)
 
     def observe_step(self, taken: Step) -> Verdict:
         """`observe`, for a step that is already a record."""
@@ -103,9 +102,11 @@ class Controller:
         fresh, reached, _ = run.tracker.observe(taken, seen)
         if not taken.same_turn:
             request.heard = request.rung
-        step = self._count(taken, seen, fresh, bool(reached))
-        run.back_off.observe(seen, step.failure, now)
-        risk = profile_limit(self.profile, run.tallies)  # which gives its own warning first
+        step = self._count(taken, seen, fresh, bool(reached), now)
+        risk = None
+        if objection := self.profile and self.profile.objection(run.tallies):  # it warns first
+            level = Level.STOP if objection[0] else Level.NOTICE
+            risk = Finding(level, objection[1], Ending.STALLED)
         findings = self._judge(step, at_risk=bool(risk))
         if not request.heard:  # nothing halts until the model has had a turn to answer a warning
             findings = [found._replace(level=min(found.level, Level.NOTICE)) for found in findings]
@@ -114,27 +115,19 @@ class Controller:
             "" if seen.failed else seen.output,  # a failure is already among the attempts
             fresh=fresh,
             milestones=reached,
-            retry_after=run.back_off.delay(seen.tool, now),
+            retry_after=run.delay(seen.tool, now),
         )
 
     def claim_done(self, answer: str = "") -> Verdict:
         """Judge the agent's claim to have finished. With no checks, the last test run decides."""
-        run = self._run
-        if self._checks:
-            missing = tuple(name for name, check in self._checks.items() if not check(answer))
-        elif run.tracker.suites.last_failed:
-            missing = (
-                f"a passing test run ({run.tracker.suites.last or 'none since the last change'})",
-            )
-        elif run.tracker.suites.last:
-            missing = ()
-        else:
-            return self.stop(Ending.UNVERIFIED, "the agent says it is done; nothing checked that")
+        run, tests = self._run, self._run.tracker.suites
+        missing = tuple(name for name, check in self._checks.items() if not check(answer))
+        if not self._checks and tests.last_failed:
+            missing = (f"a passing test run ({tests.last or 'none since the last change'})",)
         if not missing:
-            return self.stop(
-                Ending.COMPLETED,
-                f"verified by {', '.join(self._checks) or run.tracker.suites.last}",
-            )
+            if proof := ", ".join(self._checks) or tests.last:
+                return self.stop(Ending.COMPLETED, f"verified by {proof}")
+            return self.stop(Ending.UNVERIFIED, "the agent says it is done; nothing checked that")
         run.request.refusals += 1
         run.request.rung = 0  # every refusal is news
         level = Level.ASK if self.strains["refusals"] >= 1 else Level.REPLAN
@@ -184,7 +177,7 @@ class Controller:
             raise InputError("the evidence for a fact must be an event observed in this run")
         if not quote.strip() or not (quote in seen.output or quote in as_text(evidence.result)):
             raise InputError(f"the result of {evidence.tool} does not hold {excerpt(quote)!r}")
-        self.memory.add_fact(text, evidence, seen, quote)
+        self.memory.add_fact(text, seen, quote)
 
     def working_memory(self) -> str:
         """Milestones, to-dos, notes, recent attempts and the files read, as text for the agent."""
@@ -196,9 +189,7 @@ class Controller:
         run = self._run
         self._recall()
         cause = run.symptoms.cause() if run.request.rung else None
-        return report_on(
-            run, run.stopped or Alarm(run.tracker.steps, Level.CONTINUE, None, cause, "")
-        )
+        return report_on(run, run.stopped or Alarm(self.steps, Level.CONTINUE, None, cause, ""))
 
     def state(self) -> dict[str, Any]:
         """The run as JSON values, with no free text from arguments or results.
@@ -239,7 +230,7 @@ class Controller:
         """The features that a profile weighs."""
         return dict(self._run.tallies.totals)
 
-    def score_under(self, profile: Profile) -> float:
+    def score_under(self, profile: "Profile") -> float:
         """A profile with these weights would stop the run now, if its threshold were below this."""
         return profile.score(self._run.tallies)
 
@@ -253,7 +244,9 @@ class Controller:
         """The first `ask` or `stop`, leaving aside approvals and finished runs."""
         return self._run.first_halt
 
-    def _count(self, taken: Step, seen: Reading, fresh: bool, reached: bool) -> Observation:
+    def _count(
+        self, taken: Step, seen: Reading, fresh: bool, reached: bool, now: float
+    ) -> Observation:
         """Do the book-keeping for a step that the tracker has judged."""
         run = self._run
         request, tracker, freshness = run.request, run.tracker, run.tracker.freshness
@@ -265,14 +258,12 @@ class Controller:
             request.since_milestone = request.refusals = 0
         request.verifiable |= taken.milestone is not None or bool(tracker.verifiers)
         waits = seen.call.role == "wait"
-        waiting, request.slept = (
-            waits or request.slept,
-            waits and len(seen.evidence.result.lines) <= 1,
-        )
+        waiting = waits or request.slept
+        request.slept = waits and len(seen.evidence.result.lines) <= 1
         reread = run.symptoms.record(seen, fresh, calm=not request.rung)
         if reached or freshness.changed:
             run.symptoms.compactions = 0
-        run.memory.record(taken.event, seen, fresh, freshness.changed)
+        run.memory.record(seen, fresh, freshness.changed)
         run.tallies.count(
             fresh=fresh,
             failed=seen.failed,
@@ -291,6 +282,7 @@ class Controller:
             waiting=waiting,
             reread=reread and run.symptoms.compactions <= 1,
             failure=kind_of_failure(seen),
+            now=now,
         )
 
     def _judge(self, step: Observation, at_risk: bool) -> list[Finding]:
@@ -299,20 +291,28 @@ class Controller:
         # The rest of a turn was decided on before the model could read the latest warning.
         excused = request.rung > request.heard and not (step.fresh or step.verified)
         for name, rule in self._run.rules.items():
-            against = not excused and rule.observe(step)
+            ceiling = None if excused else rule.observe(step)
             ladder = self.settings.ladders[name]
             if (count := rule.count) >= ladder.notice:
                 level = ladder.level(count)
                 standing = max(standing, level.rank)
-                if against:
-                    findings.append(Finding(min(level, rule.ceiling(step)), *rule.explain(step)))
+                if ceiling:
+                    ending = rule.ending or (Ending.FATAL if step.failure else Ending.STALLED)
+                    findings.append(Finding(min(level, ceiling), rule.reason.format(count), ending))
         request.rung = min(request.rung, max(standing, at_risk))
         request.heard = min(request.heard, request.rung)
         return findings
 
     def _limit(self, now: float) -> Finding | None:
-        request = self._run.request
-        return hard_limit(self.settings, request.steps, now - request.started, request.tokens)
+        request, settings = self._run.request, self.settings
+        for used, cap, unit in (
+            (request.steps, settings.max_steps, "steps"),
+            (now - request.started, settings.max_seconds, "seconds"),
+            (request.tokens, settings.max_tokens, "tokens"),
+        ):
+            if cap is not None and used >= cap:
+                return Finding(Level.STOP, f"the limit of {cap} {unit} is reached", Ending.LIMIT)
+        return None
 
     def _recall(self) -> None:
         if self._restored and self._history:
@@ -323,30 +323,26 @@ class Controller:
         self, findings: Iterable[Finding | None], output: str = "", **details: Any
     ) -> Verdict:
         run = self._run
-        level, reason, ending = max(filter(None, findings), key=_height, default=_ALL_WELL)
-        alarm = run.stopped
-        escalated = False
-        if alarm is None and level is not Level.CONTINUE:
-            halts = level >= Level.ASK
-            stalled = ending not in (*_NOT_STALLS, Ending.LIMIT)
-            cause = run.symptoms.cause() if stalled else None
-            alarm = Alarm(run.tracker.steps, level, ending if halts else None, cause, reason)
-            escalated = halts or level.rank > run.request.rung
+        top = max(filter(None, findings), key=lambda found: found.level.rank, default=None)
+        alarm, escalated = run.stopped, False
+        if top and not alarm:
+            halts = top.level >= Level.ASK
+            cause = None if top.ending in (*_NOT_STALLS, Ending.LIMIT) else run.symptoms.cause()
+            alarm = Alarm(self.steps, top.level, top.ending if halts else None, cause, top.reason)
+            escalated = halts or top.level.rank > run.request.rung
             self._record(alarm)
-        would = alarm.level if alarm else Level.CONTINUE
+        level = would = alarm.level if alarm else Level.CONTINUE
         if alarm:
             details |= {"reason": alarm.reason, "ending": alarm.ending, "cause": alarm.cause}
         if self.settings.observe_only:
             level, details["retry_after"] = Level.CONTINUE, None
-        else:
-            level = would
-            if alarm:
-                self._recall()
-                report = report_on(run, alarm) if level >= Level.ASK else None
-                message = str(report) if report else message_for(run, alarm, output)
-                if alarm.ending is Ending.AWAITING_APPROVAL:
-                    message += f"\nThe call: {output}"
-                details |= {"escalated": escalated, "report": report, "message": message}
+        elif alarm:
+            self._recall()
+            report = report_on(run, alarm) if level >= Level.ASK else None
+            message = str(report) if report else message_for(run, alarm, output)
+            if alarm.ending is Ending.AWAITING_APPROVAL:
+                message += f"\nThe call: {output}"
+            details |= {"escalated": escalated, "report": report, "message": message}
         strain = max(self.strains.values())
         counters = run.request.since_milestone, run.request.since_fresh, run.rules["stale"].count
         return Verdict(level, would, run.tracker.steps, *counters, strain, **details)
@@ -362,10 +358,6 @@ class Controller:
             run.first_alarm = run.first_alarm or alarm
         if alarm.level >= Level.ASK:
             run.first_halt = run.first_halt or alarm
-
-
-def _height(finding: Finding) -> int:
-    return finding.level.rank
 
 
 def _approval_key(tool: str, arguments: Mapping[str, Any]) -> str:

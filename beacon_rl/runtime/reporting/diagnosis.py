@@ -12,7 +12,7 @@ WINDOW = 12  # steps judged
 MAX_PERIOD, MAX_SOURCES = 24, 100
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Symptoms:
     """The recent calls, and which of them read again what a compaction had removed."""
 

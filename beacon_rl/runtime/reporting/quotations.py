@@ -12,7 +12,7 @@ _PATH_KEYS = ("file_path", "path", "filePath", "filename", "file", "absolute_pat
 _PATH = lazy(r"(?:[A-Za-z]:)?[\w./\\~ +-]{1,200}")
 # After any `cd` and plain assignments. A lone word must be plain, since it may answer a prompt.
 _PROGRAM = lazy(
-    r"\s*+(?:cd [\w./~-]++ && |\w++=[\w./:,-]*+ )*+(?:[\w.~-]*+/)*+"
+    r"^\s*+(?:cd [\w./~-]++ && |\w++=[\w./:,-]*+ )*+(?:[\w.~-]*+/)*+"
     r"([A-Za-z][\w.+-]{0,30}+(?= )|[a-z]{1,12}$)"
 )
 _TELLING_LINE = lazy(r"(?m)^.{0,200}?(?:rror|ERROR|xception|FAIL|atal|denied).*")
@@ -63,5 +63,5 @@ def call_outline(event: ToolEvent) -> str:
 
 def path_of(arguments: Mapping[str, Any]) -> str:
     """The file that a call names, if its argument is called a path and looks like one."""
-    path = next((arguments[key] for key in _PATH_KEYS if key in arguments), None)
+    path = next(filter(None, map(arguments.get, _PATH_KEYS)), None)
     return path if isinstance(path, str) and _PATH().fullmatch(path) else ""

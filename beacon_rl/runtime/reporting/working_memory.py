@@ -1,6 +1,6 @@
 """The working memory, which lives outside the agent's context and so survives compaction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple, get_args
 
 from beacon_rl.errors import InputError
@@ -31,18 +31,6 @@ class Fact(NamedTuple):
     evidence: str
 
 
-class Attempt(NamedTuple):
-    """A recent call, and how it went in words that quote nothing."""
-
-    call: ToolEvent | str  # as an outline, once it has been stored
-    outcome: str
-    times: int
-
-    @property
-    def outline(self) -> str:
-        return self.call if isinstance(self.call, str) else call_outline(self.call)
-
-
 class WorkingMemory:
     """Notes, to-dos and recent attempts.
 
@@ -53,11 +41,11 @@ class WorkingMemory:
     def __init__(self) -> None:
         self._todos: list[str] = []
         self._notes: dict[str, dict[str, str]] = {}  # by kind, then by text: a fact's source
-        self._attempts: dict[int, Attempt] = {}  # by call
+        self._attempts: dict[int, tuple[str, str, int]] = {}  # by call: outline, outcome, times
         self._files_read: dict[str, None] = {}
         # These three are never stored.
         self._agents_todos: list[str] | None = None
-        self._readings: dict[int, Reading] = {}
+        self._readings: dict[int, Reading] = {}  # by call
         self._quotes: dict[str, str] = {}  # by fact
 
     @property
@@ -88,11 +76,11 @@ class WorkingMemory:
             raise InputError(f"a note is one of {get_args(NoteKind)}, not {kind!r}")
         self._file("assumption" if kind == "fact" else kind, text, "")
 
-    def add_fact(self, text: str, source: ToolEvent, seen: Reading, quote: str) -> None:
+    def add_fact(self, text: str, seen: Reading, quote: str) -> None:
         """Keep a fact whose evidence the controller has checked."""
         key = excerpt(text, NOTE_LENGTH)
         self._notes.get("assumption", {}).pop(key, None)
-        self._file("fact", text, call_outline(source))
+        self._file("fact", text, call_outline(ToolEvent(seen.tool, seen.arguments)))
         call = call_excerpt(seen.tool, seen.arguments, seen.call)
         self._quotes[key] = f"{call}: {excerpt(quote, 100)}"
         trim(self._quotes, MAX_NOTES)
@@ -106,24 +94,23 @@ class WorkingMemory:
             )
         return Fact(key, self._quotes.get(key, self._notes["fact"][key]))
 
-    def record(self, event: ToolEvent, seen: Reading, fresh: bool, changed: bool) -> None:
+    def record(self, seen: Reading, fresh: bool, changed: bool) -> None:
         """File a step among the attempts."""
         outcome = "done" if changed else "new output" if fresh else "nothing new"
         if seen.suite or seen.failed:
             outcome = str(seen.suite or "failed")
         call = seen.evidence.call
-        before = self._attempts.pop(call, None)
-        self._attempts[call] = Attempt(event, outcome, before.times + 1 if before else 1)
+        self._attempts[call] = "", outcome, self._attempts.pop(call, ("", "", 0))[2] + 1
         self._readings[call] = seen
         if len(self._attempts) > MAX_ATTEMPTS:
-            oldest = next(iter(self._attempts))
+            self._readings.pop(oldest := next(iter(self._attempts)), None)
             del self._attempts[oldest]
-            self._readings.pop(oldest, None)
         reads = seen.call.role == "read" and not (seen.failed or seen.call.searches)
-        if reads and (path := path_of(seen.arguments)):
+        if reads and seen.call.path and (path := path_of(seen.arguments)):
             self._files_read[path] = None
             trim(self._files_read, MAX_FILES)
-        self.follow_todos(seen.arguments.get("todos"))
+        if "todos" in seen.arguments:
+            self.follow_todos(seen.arguments["todos"])
 
     def recall(self, events: Iterable[ToolEvent], tracker: Tracker) -> None:
         """Take back from a transcript the quotations and to-dos that were not stored."""
@@ -138,13 +125,11 @@ class WorkingMemory:
     def tried(self, quoted: bool = True) -> list[str]:
         """The recent attempts with their results. Unless `quoted`, they hold no free text."""
         lines = []
-        for key, attempt in self._attempts.items():
-            call, outcome, times = attempt.outline, attempt.outcome, attempt.times
+        for key, call, outcome, times in self._outlined():
             if quoted and (seen := self._readings.get(key)):
                 call = call_excerpt(seen.tool, seen.arguments, seen.call)
                 if seen.failed:
-                    said = failure_excerpt(seen.output)
-                    outcome = f"{outcome}; {said}" if seen.suite else said
+                    outcome = f"{outcome}; " * bool(seen.suite) + failure_excerpt(seen.output)
             lines.append(f"{call}{f' ({times} times)' if times > 1 else ''} -> {outcome}")
         return lines
 
@@ -168,9 +153,7 @@ class WorkingMemory:
         return {
             "todos": list(self._todos),
             "notes": {kind: dict(notes) for kind, notes in self._notes.items()},
-            "attempts": [
-                [call, a.outline, a.outcome, a.times] for call, a in self._attempts.items()
-            ],
+            "attempts": list(map(list, self._outlined())),
             "files_read": list(self._files_read),
         }
 
@@ -178,10 +161,18 @@ class WorkingMemory:
         """Load what `state` returned."""
         self._todos = list(map(str, state["todos"]))
         self._notes = {kind: dict(notes) for kind, notes in dict(state["notes"]).items()}
-        self._attempts = {int(call): Attempt(*attempt) for call, *attempt in state["attempts"]}
+        self._attempts = {int(key): (str(a), str(b), int(n)) for key, a, b, n in state["attempts"]}
         self._files_read = dict.fromkeys(map(str, state["files_read"]))
 
     def _file(self, kind: NoteKind, text: str, source: str) -> None:
         notes = self._notes.setdefault(kind, {})
         notes[excerpt(text, NOTE_LENGTH)] = source
         trim(notes, MAX_NOTES)
+
+    def _outlined(self) -> Iterator[tuple[int, str, str, int]]:
+        for key, (outline, outcome, times) in self._attempts.items():
+            if not outline:  # it is made when first needed
+                seen = self._readings[key]
+                outline = call_outline(ToolEvent(seen.tool, seen.arguments))
+                self._attempts[key] = outline, outcome, times
+            yield key, outline, outcome, times

@@ -1,9 +1,7 @@
 """Errors that a retry may fix, errors that it cannot, and how long to back off."""
 
-from dataclasses import dataclass, field
 from typing import Literal
 
-from beacon_rl.progress.bounded import trim
 from beacon_rl.progress.patterns import lazy
 from beacon_rl.progress.tracker import Reading
 
@@ -11,7 +9,6 @@ FailureKind = Literal["transient", "permanent"]
 
 FIRST_DELAY, MAX_DELAY, MAX_ASKED_DELAY = 1.0, 60.0, 3600.0
 MAX_LENGTH = 1000  # a longer failure is a program's output, which may mention anything
-MAX_TOOLS = 100
 
 _STATUS = r"(?:^|http\S{0,4}|status|(?<!exit )code|error|fehler|erreur)\W{0,4}"
 _TRANSIENT = lazy(
@@ -39,28 +36,10 @@ def kind_of_failure(seen: Reading) -> FailureKind | None:
     return "permanent" if _PERMANENT().search(text) else None
 
 
-@dataclass
-class BackOff:
-    """When each tool that met a transient error may be called again."""
-
-    failures: dict[str, int] = field(default_factory=dict)
-    not_before: dict[str, float] = field(default_factory=dict)
-
-    def observe(self, seen: Reading, failure: FailureKind | None, now: float) -> None:
-        tool = seen.tool
-        if failure == "transient" and seen.call.role != "wait":
-            earlier = self.failures.get(tool, 0)
-            delay = min(FIRST_DELAY * 2 ** min(earlier, 30), MAX_DELAY)
-            if asked := _RETRY_AFTER().search(seen.output.lower()):
-                seconds = float(asked[1]) * {"ms": 0.001, "m": 60}.get(asked[2], 1)
-                delay = max(delay, min(seconds, MAX_ASKED_DELAY))
-            self.failures[tool], self.not_before[tool] = earlier + 1, now + delay
-            trim(self.failures, MAX_TOOLS)
-            trim(self.not_before, MAX_TOOLS)
-        elif not seen.failed:
-            self.failures.pop(tool, None)
-            self.not_before.pop(tool, None)
-
-    def delay(self, tool: str, now: float) -> float | None:
-        left = self.not_before.get(tool, now) - now
-        return left if left > 0 else None
+def back_off(error: str, retries: float) -> float:
+    """The seconds to wait after a transient error: doubling, or what the server asks if longer."""
+    delay = min(FIRST_DELAY * 2.0 ** min(retries, 30), MAX_DELAY)
+    if asked := _RETRY_AFTER().search(error.lower()):
+        seconds = float(asked[1]) * {"ms": 0.001, "m": 60}.get(asked[2], 1)
+        delay = max(delay, min(seconds, MAX_ASKED_DELAY))
+    return float(delay)

@@ -1,127 +1,86 @@
 """The rules for changes that lead nowhere: a check, a score or the milestones stand still."""
 
-from dataclasses import dataclass, field
-
-from beacon_rl.progress.bounded import trim
 from beacon_rl.runtime.rules.base import Observation, Rule
-from beacon_rl.runtime.rules.window import RELIEF, Window
 from beacon_rl.runtime.verdicts import Ending, Level
 
-MAX_FILES = 50
 UNVERIFIABLE_COST = 0.25  # of a wait, or of a step that nothing could have verified
 
 
-@dataclass
-class UnchangedCheck(Window, Rule):
-    """New changes keep leaving a check as it was.
+class UnchangedCheck(Rule):
+    """New changes keep leaving a check as it was, or bringing it back to that.
 
     A check that passes may stay as it is. So may one that says neither yes nor no, as long as the
-    changes move on from one file to the next.
+    edits move on from one file to the next. The tallies are of files and of failing results.
     """
 
-    name = "check"
-    files: list[int] = field(default_factory=list)  # those written lately
-    changed: bool = False  # since the last check
-    moved_on: bool = False
+    name, reason = "check", "{:g} changes left a check's result as it was"
+    ending = Ending.UNREACHABLE
+    changed = moved_on = False  # since the last check
+    streak = 0.0  # checks in a row that showed nothing new
 
-    def observe(self, step: Observation) -> bool:
-        evidence, freshness = step.seen.evidence, step.tracker.freshness
+    def observe(self, step: Observation) -> Level | None:
+        seen, evidence = step.seen, step.seen.evidence
         if step.verified:
-            self.clear()
-            self.changed = False
-        elif freshness.changed:
+            self.count, self.streak, self.changed, self.tally = 0.0, 0.0, False, {}
+        elif step.tracker.freshness.changed:
             self.changed = True
-            if evidence.write and evidence.write.file not in self.files:
-                self.files.append(evidence.write.file)
-                trim(self.files, MAX_FILES)
-                self.moved_on = True
-            elif not evidence.write and evidence.shape.role is None:
-                self.moved_on = True
+            self.moved_on |= evidence.write is not None and self.add(evidence.write.file) == 1
+        elif step.fresh and (seen.call.role is None or _is_check(step)):
+            self.count = 0.0 if self.count == self.streak else max(self.count - 1, 0.0)
+            self.streak, self.changed, self.moved_on = 0.0, False, False
+            if self.tally:
+                self.tally.pop(str(evidence.result.form()), None)
         elif self.changed and _is_check(step):
-            failing = step.seen.failed or (evidence.tone < 0 and not step.seen.suite)
-            passing = not failing and (
-                step.seen.suite or evidence.tone > 0 or not evidence.result.lines
-            )
-            if step.fresh or failing or not (passing or self.moved_on):
-                self.add(step.fresh, relief=RELIEF if passing else 1.0)
+            failing = seen.failed or (evidence.tone < 0 and not seen.suite)
+            passing = seen.suite or evidence.tone > 0 or not evidence.result.lines
+            if failing or not (passing or self.moved_on):
+                self.streak, self.changed, self.moved_on = self.streak + 1, False, False
+                self.count = max(self.streak, self.add(evidence.result.form()) if failing else 0)
+                return Level.STOP
+            if not passing:
                 self.changed = self.moved_on = False
-                return not step.fresh
-        return False
-
-    @property
-    def count(self) -> float:
-        return self.pressure
-
-    def explain(self, step: Observation) -> tuple[str, Ending]:
-        return f"{self.pressure:g} changes left a check's result as it was", Ending.UNREACHABLE
+        return None
 
 
-@dataclass
 class FlatScore(Rule):
-    """Fixes keep applying while a score stays below its target."""
+    """Fixes keep applying while a score stays below its target. With no target, they count half."""
 
-    name = "score"
-    fixes: int = 0  # scored since the best
-    flat: float = 0.0  # the same, counting half where no target says that the score is too low
-    fixed: bool = False  # something was tried since the last score
+    name, reason = "score", "fixes keep failing to improve on the best score"
+    ending = Ending.UNREACHABLE
+    fixed = False  # something was tried since the last score
 
-    def observe(self, step: Observation) -> bool:
+    def observe(self, step: Observation) -> Level | None:
         freshness, score = step.tracker.freshness, step.tracker.scored
         self.fixed |= freshness.changed or not (freshness.repeated or step.seen.call.role == "read")
         if step.verified:
-            self.fixes, self.flat = 0, 0.0
+            self.count = 0.0
         if score is None:
-            return False
-        if score.target is None:
-            score = score._replace(target=step.settings.target_score)
-        first = step.tracker.first_score
-        fixed, self.fixed = self.fixed and not (first or step.verified), False
-        if score.met or first:
-            self.fixes, self.flat = 0, 0.0
+            return None
+        fixed, self.fixed, stated = self.fixed, False, score.target is not None
+        score = score if stated else score._replace(target=step.settings.target_score)
+        if score.met or step.tracker.first_score or step.verified:
+            self.count = 0.0
         elif fixed:
-            self.fixes += 1
-            self.flat += 0.5 if score.target is None else 1.0
-        return fixed
-
-    @property
-    def count(self) -> float:
-        return self.flat
-
-    def explain(self, step: Observation) -> tuple[str, Ending]:
-        return f"{self.fixes} fixes did not improve on the best score", Ending.UNREACHABLE
-
-    def ceiling(self, step: Observation) -> Level:
-        """A score read from output halts a run only if the rest of the output stands still too."""
-        score = step.tracker.scored
-        if score is None or score.target is None:
-            return Level.ASK if step.settings.target_score is None else Level.STOP
-        has_words = step.tracker.freshness.news in ("new_words", "new_phrases")
-        return Level.REPLAN if has_words else Level.STOP
+            self.count += 0.5 if score.target is None else 1.0
+            # A score read from output is a guess. It halts only if the words stand still too.
+            if stated and freshness.news in ("new_words", "new_phrases"):
+                return Level.REPLAN
+            return Level.ASK if score.target is None else Level.STOP
+        return None
 
 
-@dataclass
 class NoMilestone(Rule):
     """Nothing is verified for a long time. Where nobody reports milestones, information will do."""
 
-    name = "milestone"
-    steps: float = 0.0
+    name, reason = "milestone", "for a long time, nothing has confirmed any progress"
 
-    def observe(self, step: Observation) -> bool:
+    def observe(self, step: Observation) -> Level | None:
         informed = step.fresh and not step.tracker.freshness.changed
         if step.verified or (informed and not step.verifiable):
-            self.steps = 0.0
+            self.count = 0.0
         else:
-            self.steps += 1.0 if step.verifiable and not step.waiting else UNVERIFIABLE_COST
-        return True
-
-    @property
-    def count(self) -> float:
-        return self.steps
-
-    def explain(self, step: Observation) -> tuple[str, Ending]:
-        if step.verifiable:
-            return "no milestone has been reached for a long time", Ending.STALLED
-        return "for a long time, nothing has confirmed the changes made", Ending.STALLED
+            self.count += 1.0 if step.verifiable and not step.waiting else UNVERIFIABLE_COST
+        return Level.STOP
 
 
 def _is_check(step: Observation) -> bool:

@@ -1,70 +1,48 @@
 """The rules for steps that bring nothing new: working in vain, and waiting in vain."""
 
-from dataclasses import dataclass
-
 from beacon_rl.runtime.rules.base import Observation, Rule
-from beacon_rl.runtime.rules.window import Window
-from beacon_rl.runtime.verdicts import Ending
+from beacon_rl.runtime.verdicts import Level
 
-RETRY_COST, HALF, TRYING_COST = 0.25, 0.5, 0.4
+WINDOW = 4  # stale steps: news that comes no more often than this is a trickle
+RELIEF = 3.0  # what other news takes off the count
+RETRY_COST, HALF = 0.25, 0.5
 
 
-@dataclass
-class Stale(Window, Rule):
+class Stale(Rule):
     """Recent steps bring nothing new, or only a trickle."""
 
-    name = "stale"
-    only_missed: bool = (
-        True  # each step since the last fresh one was a new look-up that found nothing
-    )
+    name, reason = "stale", "most recent steps brought nothing new"
+    gap = misses = 0.0  # since the last fresh step: the stale ones, and new look-ups that missed
 
-    def observe(self, step: Observation) -> bool:
-        freshness, cost = step.tracker.freshness, 1.0
-        fresh = step.fresh and not freshness.faint
-        if step.verified:
-            self.clear()
-            return False
+    def observe(self, step: Observation) -> Level | None:
+        freshness, evidence, cost = step.tracker.freshness, step.seen.evidence, 1.0
+        if step.verified or (step.fresh and not freshness.faint):
+            # The misses before a hit are a search, and the polls before a counter moves are a wait.
+            earned = self.gap if freshness.news == "new_measure" else self.misses
+            relief = earned + RELIEF * (self.gap - earned < WINDOW)
+            self.count = 0.0 if step.verified else max(self.count - relief, 0.0)
+            self.gap = self.misses = 0.0
+            return None
         if step.failure == "transient" and freshness.repeated:
             cost = RETRY_COST
         elif step.waiting:
             cost = HALF if step.seen.failed else 0.0
         elif step.reread or step.fresh:
             cost = HALF
-        elif not freshness.repeated and self.pressure >= getattr(step.settings.stale, "replan", 0):
-            cost = TRYING_COST  # it was told to change approach, and it does try other calls
-        evidence = step.seen.evidence
-        missed = evidence.tone < 0 and not (evidence.failed or freshness.repeated)
-        if freshness.news == "new_measure" or (fresh and self.only_missed):
-            self.gap = 0.0  # a slow counter, or a hit after some misses, is no trickle
-        self.only_missed = fresh or (self.only_missed and missed)
-        self.add(fresh, cost)
-        return not fresh and cost > 0
-
-    @property
-    def count(self) -> float:
-        return self.pressure
-
-    def explain(self, step: Observation) -> tuple[str, Ending]:
-        reason = "most recent steps brought nothing new"
-        if step.fresh:
-            reason = "recent steps brought next to nothing new"
-        return reason, Ending.FATAL if step.failure else Ending.STALLED
+        elif not freshness.repeated and self.count >= step.settings.ladders[self.name].replan:
+            cost = HALF  # it was told to change approach, and it does try other calls
+        self.count += cost
+        self.gap += cost
+        missed = evidence.tone < 0 and evidence.brief and step.seen.call.role in (None, "read")
+        self.misses += cost * (missed and not (evidence.failed or freshness.repeated))
+        return Level.STOP if cost else None
 
 
-@dataclass
 class LongWait(Rule):
     """The agent waits on purpose, again and again, and nothing moves."""
 
-    name = "wait"
-    waits: int = 0
+    name, reason = "wait", "{:g} steps of waiting brought nothing new"
 
-    def observe(self, step: Observation) -> bool:
-        self.waits = 0 if step.fresh or step.verified else self.waits + step.waiting
-        return step.waiting
-
-    @property
-    def count(self) -> float:
-        return self.waits
-
-    def explain(self, step: Observation) -> tuple[str, Ending]:
-        return f"{self.waits} steps of waiting brought nothing new", Ending.STALLED
+    def observe(self, step: Observation) -> Level | None:
+        self.count = 0.0 if step.fresh or step.verified else self.count + step.waiting
+        return Level.STOP if step.waiting else None

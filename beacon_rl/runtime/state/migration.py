@@ -19,13 +19,13 @@ def from_version_1(old: dict[str, Any], blank: dict[str, Any]) -> dict[str, Any]
     new["request"] |= {
         key: counters[key] for key in ("since_milestone", "since_fresh", "verifiable")
     }
-    new["back_off"] = {"failures": retries["used"], "not_before": retries["not_before"]}
     new["symptoms"] |= old["symptoms"]
-    rules["stale"]["pressure"] = rules["stale"]["gap"] = counters["pressure"]
-    rules["check"]["pressure"] = counters["blind_fixes"]
-    rules["milestone"]["steps"] = counters["drought"]
-    rules["score"] = {key: scores[key] for key in rules["score"]}
-    rules["retries"]["used"], rules["fatal"]["denials"] = retries["used"], retries["denials"]
+    rules["stale"] |= {"count": counters["pressure"], "gap": counters["pressure"]}
+    rules["check"] |= {"count": counters["blind_fixes"], "streak": counters["blind_fixes"]}
+    rules["milestone"]["count"] = counters["drought"]
+    rules["score"] |= {"count": scores["flat"], "fixed": scores["fixed"]}
+    rules["retries"] |= {"tally": retries["used"], "not_before": retries["not_before"]}
+    rules["fatal"]["tally"] = retries["denials"]
     new["freshness"]["seen"] = [freshness["recent"], freshness["older"]]
     new["freshness"]["versions"] = freshness["versions"]
     new["memory"] = memory | {

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from beacon_rl.errors import InputError
 from beacon_rl.progress import MilestoneLedger, Tracker
@@ -11,14 +11,14 @@ from beacon_rl.runtime.calibration.features import Tallies
 from beacon_rl.runtime.reporting.diagnosis import Symptoms
 from beacon_rl.runtime.reporting.working_memory import WorkingMemory
 from beacon_rl.runtime.rules import RULES, Rule
-from beacon_rl.runtime.rules.failures import BackOff
+from beacon_rl.runtime.rules.errors import Retries
 from beacon_rl.runtime.state.versions import check_version, restored
 from beacon_rl.runtime.verdicts import Alarm, Cause, Ending, Level
 
 KIND, VERSION = "controller state", 2
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Request:
     """Book-keeping since a person's last prompt."""
 
@@ -38,7 +38,6 @@ class Request:
 _PARTS: dict[str, type[Any]] = {
     "request": Request,
     "tallies": Tallies,
-    "back_off": BackOff,
     "symptoms": Symptoms,
 }
 _ALARMS = ("first_alarm", "first_halt", "stopped")
@@ -55,7 +54,6 @@ class RunState:
 
     def begin_request(self, now: float) -> None:
         self.request = Request(started=now)
-        self.back_off = BackOff()
         self.symptoms = Symptoms()
         self.tracker.new_prompt()
         self.stopped: Alarm | None = None
@@ -63,6 +61,11 @@ class RunState:
 
     def reset_rules(self) -> None:
         self.rules: dict[str, Rule] = {kind.name: kind() for kind in RULES}
+
+    def delay(self, tool: str, now: float) -> float | None:
+        """The seconds for which a tool that met a transient error should still be left alone."""
+        left = cast(Retries, self.rules["retries"]).not_before.get(tool, now) - now
+        return left if left > 0 else None
 
     def to_json(self) -> dict[str, Any]:
         tracker = self.tracker

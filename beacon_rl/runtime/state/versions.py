@@ -8,12 +8,14 @@ Part = TypeVar("Part")
 
 
 def restored(kind: type[Part], values: dict[str, Any]) -> Part:
-    """A dataclass from its `vars()`. Each value must have the type of the field's default."""
-    for name, default in vars(kind()).items():
-        allowed = (int, float) if type(default) in (int, float) else type(default)
-        if not isinstance(values[name], allowed):
-            raise TypeError(f"{name} is {type(values[name]).__name__}")
-    return kind(**values)
+    """An object from its `vars()`. Each value must have the type of the attribute's default."""
+    part = kind()
+    for name, value in values.items():
+        default = type(getattr(part, name))
+        if not isinstance(value, (int, float) if default in (int, float) else default):
+            raise TypeError(f"{name} is {type(value).__name__}")
+        setattr(part, name, value)
+    return part
 
 
 def check_version(stored: object, kind: str, version: int) -> None:

@@ -91,6 +91,13 @@ def test_the_model_gets_the_evidence_and_no_stored_form_does(text):
     assert SECRET not in saved + json.dumps(controller.state())
 
 
+def test_a_number_that_never_moves_is_not_stored():
+    controller = Controller()
+    for n in range(8):
+        controller.observe(ToolEvent("bash", {"command": "t"}, f"attempt {n}: wrong pin 48151623"))
+    assert "48151623" not in json.dumps(controller.state())
+
+
 def test_a_long_number_reaches_the_model_whole():
     controller, event = Controller(), ToolEvent("bash", {"command": "t"}, f"Error: got {2 / 3}")
     assert "0.6666666666666666" in [controller.observe(event) for _ in range(8)][-1].message
