@@ -15,6 +15,7 @@ from beacon_rl.credit.steps import Flags, Ints
 from beacon_rl.errors import InputError
 from beacon_rl.train.observations import Inputs, Part
 
+CONTRAST = 8.0  # without it, a small object on a plain floor takes many more updates to notice
 MASKED = -1e9  # a finite stand-in for -inf keeps entropy and gradients free of NaN
 
 
@@ -28,6 +29,7 @@ class Decoder(nn.Module):
         self._sizes = [math.prod(part.shape) for part in self._parts]
         self._plain = all(part == Part(part.shape) for part in self._parts)
         self.shapes = [(*p.shape[:-1], sum(p.codes)) if p.codes else p.shape for p in self._parts]
+        self.is_picture = [part.scale == 1 / 255 for part in self._parts]
         self.size = sum(map(math.prod, self.shapes))
 
     def parts(self, observations: Tensor) -> list[Tensor]:
@@ -97,6 +99,7 @@ class Cnn(nn.Module):
         if not images:
             raise ValueError(f"it needs an image, and the observations are {observation_space}")
         self._image = images[0]
+        self._is_picture = self.decoder.is_picture[self._image]
         self._shape = (*self.decoder.shapes[self._image], 1)[:3]
         self._channels_first = self._shape[0] <= 4 < min(self._shape[1:])
         *sides, depth = np.roll(self._shape, -1).tolist() if self._channels_first else self._shape
@@ -115,6 +118,10 @@ class Cnn(nn.Module):
         image = others.pop(self._image).reshape(-1, *self._shape)
         if not self._channels_first:
             image = image.permute(0, 3, 1, 2)
+        if self._is_picture:
+            # What stands out is magnified, and the background is kept as it is.
+            background = image.mean(dim=(2, 3), keepdim=True)
+            image = CONTRAST * (image - background) + background - 0.5
         if any(self._padding):
             image = nn.functional.pad(image, self._padding)
         features = self.patches(image)

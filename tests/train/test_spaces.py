@@ -1,5 +1,7 @@
 """Continuous actions, images and missions."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -99,6 +101,34 @@ def test_stock_babyai_shows_the_policy_its_mission():
     assert direction.shape[1] == 4 and image.sum(1).tolist() == [3 * 49] * 12
     bags = [tuple(row) for row in words.tolist()]
     assert len(set(bags)) == len(set(missions)) == len(set(zip(bags, missions, strict=True))) > 4
+
+
+def test_the_cnn_learns_to_follow_a_mission():
+    mission = pytest.importorskip("minigrid.core.mission")
+
+    class Obey(Spot):
+        def __init__(self):
+            words = mission.MissionSpace(lambda: "go to the red ball")
+            image = gym.spaces.Box(0, 255, (7, 7, 3), np.uint8)
+            self.observation_space = gym.spaces.Dict(image=image, mission=words)
+
+        def observe(self):
+            text = ("go to the red ball", "go to the red key")[self.side]
+            return {"image": np.zeros((7, 7, 3), np.uint8), "mission": text}
+
+    gym.register("Obey-v0", Obey, disable_env_checker=True)
+    test_it_learns("env=Obey-v0 policy=cnn")
+
+
+@pytest.mark.parametrize("name", ["MountainCarHeights", "BabyAIPixels", "BabyAIGoTo"])
+def test_the_example_tasks_report_milestones(monkeypatch, name):
+    pytest.importorskip("minigrid")
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    policy = "cnn" if name.startswith("Baby") else "mlp"
+    overrides = f"env=gym_tasks:{name}-v0 policy={policy} train.groups=4 train.group_size=2"
+    with Trainer(load_config(overrides.split())) as run:
+        metrics = run.step()
+    assert metrics["train/milestones"] > 0 and metrics["train/success"] is not None
 
 
 @pytest.mark.parametrize(
