@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "examples"))
 example, tiny = map(importlib.import_module, ("trl_sqlite", "tiny_sql_model"))
 
 ARMS = {"beacon": "BEACON", "grpo": "GRPO", "grpo_milestones": "GRPO with milestone rewards"}
-RATES = (2.5e-4, 5e-4, 1e-3)
+FIRST_RATES = (5e-4, 1e-3)
 TUNING_SEED = 100
 
 
@@ -71,24 +71,35 @@ def run(folder: Path, arm: str, rate: float, seed: int) -> dict[str, float]:
     return dict(json.loads(file.read_text()))
 
 
+def tuned_rate(folder: Path, arm: str) -> float:
+    """Halve or double the rate until the best one lies between two others."""
+    rates = sorted(FIRST_RATES)
+    while True:
+        best = max(rates, key=lambda rate: run(folder, arm, rate, TUNING_SEED)["during"])
+        if rates[0] < best < rates[-1]:
+            return best
+        rates = sorted([*rates, best / 2 if best == rates[0] else best * 2])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="keeps each run's result; run again to continue")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     torch.set_num_threads(1)
-    rows, after = [], {}
+    rows, scores = [], {}
     for arm, title in ARMS.items():
-        tried = {rate: run(options.folder, arm, rate, TUNING_SEED)["during"] for rate in RATES}
-        rate = max(tried, key=tried.__getitem__)
+        rate = tuned_rate(options.folder, arm)
         runs = [run(options.folder, arm, rate, seed) for seed in range(options.seeds)]
-        after[arm] = [each["after"] for each in runs]
-        cells = [stats.mean([each[key] for each in runs]) for key in ("before", "during", "after")]
-        if arm != "beacon":
-            cells.append(stats.difference(after["beacon"], after[arm], paired=True))
-        rows.append([title, f"{rate:g}", *(cell.format(1, percent=True) for cell in cells)])
-    headers = ["Method", "Learning rate", "Before, %", "During, %", "After, %", "BEACON's lead"]
-    print(tabulate([[*row, ""][:6] for row in rows], headers, "github", disable_numparse=True))
+        scores[arm] = [[each[key] for each in runs] for key in ("before", "during", "after")]
+        rows.append([title, f"{rate:g}", *map(stats.mean, scores[arm])])
+    for arm in list(ARMS)[1:]:
+        pairs = list(zip(scores["beacon"], scores[arm], strict=True))[1:]
+        leads = [stats.difference(ours, theirs, paired=True) for ours, theirs in pairs]
+        rows.append([f"BEACON minus {ARMS[arm]}", "", "", *leads])
+    cells = [[c if isinstance(c, str) else c.format(1, percent=True) for c in row] for row in rows]
+    headers = ["Method", "Learning rate", "Before, %", "During, %", "After, %"]
+    print(tabulate(cells, headers, "github", disable_numparse=True))
 
 
 if __name__ == "__main__":

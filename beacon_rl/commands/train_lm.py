@@ -1,31 +1,46 @@
 """`beacon-rl train-lm`"""
 
-from beacon_rl.commands.overrides import as_yaml, parse_overrides
+import argparse
+import logging
+from pathlib import Path
+
+from beacon_rl.commands.hydra_app import HydraApp, objective
+from beacon_rl.train.lm.config import LmConfig, expand_overrides, implied_group
+
+
+class _App(HydraApp[LmConfig]):
+    def _overrides(self, given: argparse.Namespace) -> list[str]:
+        """A primary config of the user's has already chosen its `lm` group."""
+        saved = given.config_dir and Path(given.config_dir, "config.yaml").is_file()
+        implied = [] if given.config_name or saved else implied_group(given.overrides)
+        return [*implied, *super()._overrides(given)]
 
 
 def main(argv: list[str]) -> int:
-    arguments = parse_overrides(
-        argv,
-        "train-lm",
+    return _App(
+        "train_lm",
+        LmConfig,
+        _train,
         "Train a language model through TRL. The default is BEACON on the short ToolChain, with a "
         "tiny transformer that is built here, so nothing is downloaded.",
         "lm.model=Qwen/Qwen2.5-0.5B-Instruct lm.lora.rank=16 env=repo_repair algo=gigpo",
-    )
+        expand_overrides,
+    ).main(argv)
 
+
+def _train(config: LmConfig) -> float | None:
     from beacon_rl.commands.eval import describe_outcomes
-    from beacon_rl.train.lm.config import load_config
     from beacon_rl.train.lm.run import train
 
-    config = load_config(arguments.overrides)
-    if arguments.config:
-        print(as_yaml(config), end="")
-    elif folder := train(config, show=True):
-        summary = folder.read_summary()
-        print(f"{config.arm} on {config.env.id}, {config.lm.model or 'the tiny model'}")
-        results = {"start": summary["start"], f"iteration {summary['iterations']}": summary}
-        for moment, outcomes in results.items():
-            if outcomes:
-                described = describe_outcomes(outcomes, summary["episodes"])
-                print(f"{moment}: {described}, invalid replies {outcomes['invalid']:.1%}")
-        print(f"files in {folder.path}")
-    return 0
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # Hydra would print each call to the Hub
+    if (folder := train(config, show=True)) is None:
+        return None
+    summary = folder.read_summary()
+    print(f"{config.arm} on {config.env.id}, {config.lm.model or 'the tiny model'}")
+    results = {"start": summary["start"], f"iteration {summary['iterations']}": summary}
+    for name, outcomes in [*results.items(), *summary.get("splits", {}).items()]:
+        if outcomes:
+            described = describe_outcomes(outcomes, outcomes.get("episodes", summary["episodes"]))
+            print(f"{name}: {described}, invalid replies {outcomes['invalid']:.1%}")
+    print(f"files in {folder.path}")
+    return objective(summary)

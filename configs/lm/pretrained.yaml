@@ -11,6 +11,7 @@ train:
   groups: 16
   group_size: 8
   lr: 1.0e-6
+  lr_decay: false
   epochs: 1
   minibatches: 4
   entropy_bonus: 0.0

@@ -17,6 +17,7 @@ train:
   groups: 8
   group_size: 8
   lr: 4.0e-4
+  lr_decay: false
   epochs: 1
   minibatches: 4
   entropy_bonus: 0.0

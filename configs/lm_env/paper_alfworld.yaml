@@ -4,7 +4,7 @@ algo:
   weight: 10.0
   gamma: 0.9
 eval:
-  episodes: 140 # all of valid_seen; the released script draws 128 games
+  episodes: null # each game once; the released script draws 128
   curve_episodes: 140
 env:
   kwargs:

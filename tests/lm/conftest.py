@@ -15,11 +15,12 @@ def model(tmp_path_factory):
 
     from beacon_rl.train.config import WarmStartConfig
     from beacon_rl.train.lm.arena import Arena
-    from beacon_rl.train.lm.tiny import TinyModel
+    from beacon_rl.train.lm.config import TinyModel
+    from beacon_rl.train.lm.tiny import build
 
     folder = tmp_path_factory.mktemp("model")
     Doors.episodes = itertools.count()
     with closing(Arena(Doors, DIALOGUE)) as arena:
         warm_start = WarmStartConfig(competence=0.42, episodes=64, lr=1e-2)
-        TinyModel(layers=1, width=32).build(arena, warm_start, 0, folder)
+        build(TinyModel(layers=1, width=32), arena, warm_start, 0, folder)
     return str(folder)

@@ -15,6 +15,8 @@ from beacon_rl.train.lm.arena import Arena, Reply
 from beacon_rl.train.lm.config import load_config
 from beacon_rl.train.lm.credit import Credit
 from beacon_rl.train.lm.dialogue import Dialogue, find_action
+from beacon_rl.train.lm.outcomes import summarise
+from beacon_rl.train.stalls import StallCutter
 
 ACTIONS = {"go north": 0, "take Key": 3, "take key": 4, "read $1": 7}
 
@@ -112,7 +114,7 @@ class Safe(gym.Env):
 
     def step(self, action):
         won = action == "Type 7"
-        info = {"milestone": won, "is_valid": action.startswith("Type")}
+        info = {"milestone": won, "success": won, "is_valid": action.startswith("Type")}
         return f"you tried {action}", float(won), won, False, info
 
 
@@ -149,6 +151,54 @@ def test_a_malformed_reply_costs_its_own_turn_and_no_other():
     free, charged = (Credit("beacon", {}, cost).assign(batch, 2)[0] for cost in (0, 0.5))
     assert charged - free == pytest.approx([0, -0.5, -0.5, 0, 0, 0, 0, 0])
     assert max(charged[1:3]) < min(charged[0], charged[3])
+
+
+def test_a_stalled_episode_is_cut_where_a_sibling_went_on_and_keeps_its_milestone():
+    def player(games):
+        said = [expert(g) if g.number == 0 or not g.steps else "wait" for g in games]
+        return [Reply("", text) for text in said] or None
+
+    with closing(Arena(Doors, Dialogue(max_turns=9))) as arena:
+        batch = arena.play([0, 0, 1], player, StallCutter())
+    assert [each.ending for each in batch] == ["terminated", "cut", "limit"]
+    assert len(batch[1].progress) < 6 and batch[1].progress[0].milestones
+
+
+@pytest.mark.parametrize(
+    ("flags", "step_cost", "ending"), [(True, 0, "cut"), (False, 0, "limit"), (True, 1, "limit")]
+)
+def test_nothing_is_cut_by_hidden_flags_or_where_steps_cost(flags, step_cost, ending):
+    def player(games):  # the first passes one door, and neither wins
+        said = [expert(g) if g.number == 0 and not g.steps else "wait" for g in games]
+        return [Reply("", text) for text in said] or None
+
+    def make():
+        return gym.wrappers.TransformReward(Doors(), lambda reward: reward - step_cost)
+
+    with closing(Arena(make, Dialogue(max_turns=9))) as arena:
+        first, second = arena.play([0, 0], player, StallCutter(), flags)
+    assert first.episode.steps[0].milestone and second.ending == ending
+
+
+def test_success_is_not_guessed_from_the_reward():
+    class Silent(Safe):
+        def step(self, action):
+            return *super().step(action)[:4], {}
+
+    summary = summarise(play(Silent, saying("Type 7")))
+    assert (summary["success"], summary["success_rule"], summary["return"]) == (None, "none", 1)
+
+
+def test_each_label_of_a_task_is_summarised_apart():
+    class Labelled(Safe):
+        def reset(self, *, seed=None, options=None):
+            self.task_labels = lambda: {"kind": "odd" if seed % 2 else "even"}
+            return super().reset()
+
+    summary = summarise(play(Labelled, lambda game: "Type 7" * (game.number % 2), range(3)))
+    by_kind = {kind: (of["success"], of["episodes"]) for kind, of in summary["by"]["kind"].items()}
+    assert by_kind == {"even": (0, 2), "odd": (1, 1)}  # though no even one reached the environment
+    assert summary["success_rule"] == "info:success"
 
 
 @pytest.mark.parametrize(("max_turns", "turns"), [(None, Doors.max_steps), (2, 2)])
@@ -191,15 +241,21 @@ def need_java(package):
         pytest.skip("needs Java")
 
 
-@pytest.mark.parametrize("env", ["tool_chain", "repo_repair", "review_revise", "textworld_express"])
+@pytest.mark.parametrize("env", ["tool_chain", "repo_repair", "review_revise"])
 def test_the_experts_words_win_in_each_of_our_environments(env):
-    if "world" in env:
-        need_java(env)
     (played,) = play(partial(make_env, load_config([f"env={env}"]).env), expert)
     assert played.episode.success
     assert all(played.valid)
     assert any(each.milestones for each in played.progress)
     assert any(each.fresh for each in played.progress)
+
+
+def test_textworld_express_rejects_nonsense_itself_and_the_game_goes_on():
+    need_java("textworld_express")
+    make = partial(make_env, load_config(["env=textworld_express"]).env)
+    (played,) = play(make, lambda game: expert(game) if len(game.steps) != 1 else 'read "the air')
+    assert played.episode.success and played.episode.steps[1].answered
+    assert played.valid[:3] == [True, False, True]
 
 
 def test_scienceworlds_gold_commands_win_though_some_are_not_listed():

@@ -7,11 +7,12 @@ import pytest
 
 pytest.importorskip("trl", reason="the lm extra is not installed")
 
-import lm_support  # noqa: F401  (registers Doors)
+import lm_support  # registers Doors
 import torch
 from safetensors.torch import load_file
 
 from beacon_rl.cli import main
+from beacon_rl.credit.segmentation import Rule
 from beacon_rl.train.lm.arguments import trl_arguments
 from beacon_rl.train.lm.config import load_config
 from beacon_rl.train.lm.run import LmRunFolder
@@ -63,7 +64,7 @@ def test_a_used_folder_is_left_as_it_is(run, capsys):
 def test_resuming_gives_the_same_run(run, tmp_path, killed):
     copy = LmRunFolder(shutil.copytree(run.path, tmp_path / "copy"))
     if killed:  # while it wrote the last checkpoint
-        (copy.path / "checkpoint-24/trainer_state.json").write_text('{"glob')
+        (copy.path / "checkpoint-24/beacon.json").unlink()
         shutil.rmtree(copy.path / "model")
         copy.summary_file.unlink()
     assert train_lm(copy.path, "resume=true") == 0
@@ -73,9 +74,26 @@ def test_resuming_gives_the_same_run(run, tmp_path, killed):
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
-def test_a_saved_model_can_be_evaluated_again(run, tmp_path):
-    again = [f"lm.model={run.path}/model", "train.iterations=0", *USUAL_SHAPE.split()]
-    assert train_lm(tmp_path, *again) == 0
+@pytest.mark.parametrize("harm", ["zeroed", "deleted"])
+def test_a_harmed_checkpoint_is_refused_and_the_results_are_kept(run, tmp_path, capsys, harm):
+    copy = shutil.copytree(run.path, tmp_path / "copy")
+    (copy / "summary.json").unlink()
+    if harm == "zeroed":
+        with (copy / "checkpoint-24/model.safetensors").open("r+b") as file:
+            file.seek(20_000)
+            file.write(bytes(4096))
+    else:
+        for checkpoint in copy.glob("checkpoint-*"):
+            shutil.rmtree(checkpoint)
+    before = contents(copy)
+    assert train_lm(copy, "resume=true") == 1
+    assert ("checksum" if harm == "zeroed" else "no checkpoint") in capsys.readouterr().err
+    assert contents(copy) == before
+
+
+def test_a_saved_config_evaluates_its_model_again(run, tmp_path):
+    again = [f"lm.model={run.path}/model", "train.iterations=0", "warm_start.competence=0"]
+    assert main(["train-lm", f"--config-dir={run.path}", *again, f"run_dir={tmp_path}"]) == 0
     assert LmRunFolder(tmp_path).read_summary()["return"] == run.read_summary()["return"]
 
 
@@ -85,8 +103,49 @@ def test_an_adapter_with_a_rival_and_other_cuts(tmp_path, capsys):
     adapter = load_file(tmp_path / "model/adapter_model.safetensors")
     assert all(weights.any() for weights in adapter.values())
     assert len(LmRunFolder(tmp_path).read_metrics()) == 1
-    assert train_lm(tmp_path / "again", f"lm.model={tmp_path}/model", *USUAL_SHAPE.split()) == 1
+    again = [f"lm.model={tmp_path}/model", "warm_start.competence=0"]
+    assert train_lm(tmp_path / "again", *USUAL_SHAPE.split(), "lm=tiny", *again) == 1
     assert "merge it into its base" in capsys.readouterr().err
+
+
+class Counting(Rule):
+    """A user's rule with a memory, which cuts at the last steps of every other batch."""
+
+    needs_episodes, batches = True, 0
+
+    def cut(self, steps, rng, episodes):
+        assert [len(episode.steps) for episode in episodes] == steps.length.tolist()
+        self.batches += self.settings.stride
+        return steps.is_last & bool(self.batches % 2)
+
+    def metrics(self):
+        return {"batches": self.batches}
+
+    def files(self):
+        return {"count.txt": str(self.batches)}
+
+    def state_dict(self):
+        return {"batches": self.batches}
+
+    def load_state_dict(self, state):
+        self.batches = state["batches"]
+
+
+def test_a_sweep_with_a_users_rule_that_remembers_across_a_resume(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(lm_support, "Counting", Counting, raising=False)
+    arm = [f"lm.model={model}", "lm=tiny", "warm_start.competence=0", "eval.episodes=2"]
+    arm += ["segmentation.name=lm_support.Counting", "train.cut_stalls=true"]
+    arm += ["env.success=none", "+eval.splits.again={max_episode_steps:1}", "train.iterations=1"]
+    assert train_lm(tmp_path, "-m", *arm, "+segmentation.stride=1,3") == 0
+    second = LmRunFolder(tmp_path / "1")
+    more = ["+segmentation.stride=3", "train.iterations=2", "resume=true"]
+    assert train_lm(second.path, *arm, *more) == 0
+    assert [line["segmentation/batches"] for line in second.read_metrics()] == [3, 6]
+    assert [(tmp_path / job / "count.txt").read_text() for job in "01"] == ["1", "6"]
+    summary, line = second.read_summary(), second.read_metrics()[0]
+    assert summary["success"] is summary["start"]["success"] is line["train/success"] is None
+    assert summary["success_rule"] == "none" and "cannot tell success" in str(summary["warnings"])
+    assert summary["splits"]["again"]["length"] == 1 < summary["length"]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +160,9 @@ def test_an_adapter_with_a_rival_and_other_cuts(tmp_path, capsys):
         ("lm.dialogue.invalid_penalty=-1", "invalid_penalty"),
         ("lm.lora.alpha=8", "need an lm.lora.rank"),
         ("+lm.trl.max_tool_calling_iterations=2", "cannot be honoured"),
+        ("env.workers=2", "accelerate launch"),
+        ("+algo.gama=0.5", "did you mean 'algo.gamma'"),
+        ("train.lr_decay=true +lm.trl.lr_scheduler_type=cosine", "follows from train.lr_decay"),
         ("lm.tiny.width=20", "multiple of 16"),
         (f"lm.model=/no/such/model {USUAL_SHAPE}", "/no/such/model"),
         ("lm.model=x warm_start.competence=0.5", "only the tiny model"),

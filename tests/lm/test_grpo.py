@@ -6,7 +6,7 @@ import pytest
 pytest.importorskip("trl", reason="the lm extra is not installed")
 
 import torch
-from tool_support import SCRIPTS, VERIFIERS, check_gradient, read, scripted, unlock
+from tool_support import SCRIPTS, VERIFIERS, WRONG, A, check_gradient, read, scripted, unlock
 from trl import GRPOTrainer
 
 from beacon_rl.errors import InputError
@@ -46,6 +46,21 @@ def test_with_weight_0_the_update_is_trls_own(tmp_path, config):
     theirs.train()
     assert any(map(any, theirs.pulls.values()))
     torch.testing.assert_close(ours.pulls, theirs.pulls, rtol=1e-5, atol=1e-9)
+
+
+def test_a_stalled_conversation_is_cut_in_training_only_and_keeps_its_credit(tmp_path):
+    stalled = (0.0, [(A, 1), *[(WRONG, 0)] * 7, ("no", 0)])
+    scripts = [SCRIPTS[0], stalled, SCRIPTS[2], stalled, stalled, SCRIPTS[2]]
+    config = {"max_completion_length": 500}
+    trainer = scripted(
+        tmp_path, scripts=scripts, config=config, milestones=VERIFIERS, cut_stalls=True
+    )
+    trainer.train()
+    scripts = [*scripts]  # only the first group has an episode that shows a way on
+    scripts[1] = (0.0, stalled[1][:5])
+    check_gradient(trainer.spans, trainer.pulls, scripts)
+    assert trainer.state.log_history[0]["beacon/cut"] == pytest.approx(1 / 6)
+    assert trainer.evaluate()["eval_beacon/turns"] == pytest.approx((4 + 3 * 9 + 2) / 6)
 
 
 class House:

@@ -114,13 +114,17 @@ def scripted(folder, base=BeaconGRPOTrainer, scripts=SCRIPTS, config=None, **kwa
     shape = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1}
     settings = {"num_generations": 3, "per_device_train_batch_size": 2, "scale_rewards": "none"}
     settings |= {"max_completion_length": 150, "per_device_eval_batch_size": 6}
-    data = Dataset.from_dict({"prompt": [[{"role": "user", "content": ""}]] * 2, "task": [0, 1]})
+    settings |= config or {}
+    tasks = range(len(scripts) // settings["num_generations"])
+    data = Dataset.from_list(
+        [{"prompt": [{"role": "user", "content": ""}], "task": n} for n in tasks]
+    )
     if "environment_factory" not in kwargs:
         kwargs.setdefault("tools", [unlock, read])
     trainer = Scripted(
         LlamaForCausalLM(LlamaConfig(vocab_size=len(words), num_hidden_layers=1, **shape)),
         reward,
-        arguments(folder, **settings | (config or {})),
+        arguments(folder, **settings),
         data,
         data,
         processing_class=words,

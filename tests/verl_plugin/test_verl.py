@@ -53,7 +53,7 @@ CONVERSATIONS = [
     ("a", 1.0, [(LOG_IN, 1), (MISSED, 0), (FIND, 1), ("done", 0)]),
     ("a", 0.0, [(REFUSED, 0), (MISSED + LOG_IN, 1), (LOG_IN, 0), ("", 0)]),
     ("a", 0.0, [("", 0)]),
-    ("b", 0.0, [(call("no_such_tool"), 0), ("x" * 480 + FIND, 1)]),  # its result does not fit
+    ("b", 0.0, [(call("no_such_tool"), 0), ("x" * 420 + FIND, 1)]),  # its result does not fit
     ("b", 0.0, [(FIND + LOG_IN, 1), ("y" * 900, 0)]),  # cut off by the length limit
     ("b", 0.25, [(MISSED, 0), ("no", 0)]),
 ]

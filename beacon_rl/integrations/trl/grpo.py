@@ -16,6 +16,8 @@ from beacon_rl.integrations.trl.credit import TurnCredit
 from beacon_rl.integrations.trl.flags import Flags
 from beacon_rl.integrations.turns import Turns, Verifiers, tracker_for
 from beacon_rl.progress import ToolSpec
+from beacon_rl.train.lm.trainer import cutters
+from beacon_rl.train.stalls import PATIENCE
 
 Row = dict[str, Any]
 _QUIET_BATCHES = 10  # with no milestone at all, before a warning
@@ -37,6 +39,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
         credit: Settings of `beacon_rl.credit.advantages`, such as `gamma` and `weight`. Here
             `milestone_reward` is 1 by default, which suits rewards from 0 to 1.
         cut_stalls: End a training conversation once it has stalled. It keeps its credit.
+        cut_patience: The stale turns allowed, beyond what another attempt at the task needed.
         tool_specs: Descriptions of tools, as `Controller(tools=...)` takes them.
         **kwargs: As for `GRPOTrainer`.
     """
@@ -44,6 +47,8 @@ class BeaconGRPOTrainer(GRPOTrainer):
     # The base class types these too loosely to use.
     args: Any
     model: Any
+    max_completion_length: Any
+    num_generations: Any
     _sync_tool_dicts: Any
     _async_tool_dicts: Any
 
@@ -54,6 +59,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
         estimator: str | Estimator = "beacon",
         credit: Mapping[str, Any] | None = None,
         cut_stalls: bool = False,
+        cut_patience: int = PATIENCE,
         tool_specs: Mapping[str, ToolSpec] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -68,7 +74,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
             self._verifiers = milestones
             if not callable(milestones):
                 tracker_for(milestones, {})  # a mistake is refused before a model is loaded
-        self._cut_stalls, self._tool_specs = cut_stalls, tool_specs
+        self._new_cutter, self._tool_specs = cutters(cut_stalls, cut_patience), tool_specs
         self._batches = self._milestones_reached = 0
         super().__init__(*args, **kwargs)
         self._refuse_what_cannot_work()
@@ -113,7 +119,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
         self, prompts: Any, prompt_ids: Any, completion_ids: Any, completions: Any, *rest: Any
     ) -> Any:
         self._completions = completions  # TRL extends these in place
-        self._watchers, self._turns, self._cutters = [], [], []
+        self._watchers, self._turns = [], []
         for index, row in enumerate(self._rows):
             flags = None
             if self._attributes is not None and self.environments:
@@ -122,6 +128,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
             self._sync_tool_dicts[index] = watcher.watch(self._sync_tool_dicts[index])
             self._async_tool_dicts[index] = watcher.watch_async(self._async_tool_dicts[index])
             self._turns.append(Turns(tracker_for(self._verifiers, row, self._tool_specs)))
+        self._cutter = self._new_cutter() if self.model.training else None
         self._was_cut = [False] * len(completions)
 
         result = super()._tool_call_loop(prompts, prompt_ids, completion_ids, completions, *rest)
@@ -136,7 +143,11 @@ class BeaconGRPOTrainer(GRPOTrainer):
     def _get_tool_suffix_ids(self, tool_messages: Any) -> Any:
         """TRL calls this once for each turn whose tools have run, before its length check."""
         row = next(i for i, said in enumerate(self._completions) if said[-1] is tool_messages[-1])
-        self._turns[row].add(self._watchers[row].take(tool_messages))
+        progress = self._turns[row].add(self._watchers[row].take(tool_messages))
+        place = self.accelerator.process_index * len(self._turns) + row
+        if self._cutter and self._cutter.ends(place // self.num_generations, row, progress):
+            self._was_cut[row] = True
+            return [0] * (self.max_completion_length + 1)  # TRL ends a conversation that overflows
         return super()._get_tool_suffix_ids(tool_messages)
 
     def _calculate_rewards(self, *args: Any) -> Any:

@@ -45,6 +45,8 @@ def trl_arguments(config: LmConfig) -> GRPOConfig:
         "eval_steps": (config.eval.every * config.updates or None, "eval.every"),
         "scale_rewards": ("none", "algo.divide_by_std"),
     }
+    if train.lr_decay:
+        derived["lr_scheduler_type"] = "linear", "train.lr_decay"
     for key in lm.trl:
         if key in derived:
             raise InputError(f"lm.trl.{key} follows from {derived[key][1]}; set that instead")

@@ -5,14 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hydra.core.config_store import ConfigStore
-
 from beacon_rl.compose import compose_config
 from beacon_rl.errors import InputError
-from beacon_rl.train.config import Config, expand_env_id, require, typed_config
+from beacon_rl.train.config import Config, expand_env_id, register_schema, require, typed_config
 from beacon_rl.train.lm.credit import refuse_critic
 from beacon_rl.train.lm.dialogue import Dialogue
-from beacon_rl.train.lm.tiny import TinyModel
+
+HEAD_SIZE = 16  # of the tiny model's attention
+
+
+@dataclass
+class TinyModel:
+    layers: int = 2
+    width: int = 64
+
+    def __post_init__(self) -> None:
+        require(self, "lm.tiny.", 1, math.inf, "layers", "width")
+        if self.width % HEAD_SIZE:
+            raise InputError(f"lm.tiny.width must be a multiple of {HEAD_SIZE}, not {self.width}")
 
 
 @dataclass
@@ -63,13 +73,26 @@ class LmConfig(Config):
         return self.train.epochs * self.train.minibatches
 
 
-ConfigStore.instance().store(name="train_lm_schema", node=LmConfig)
+register_schema("train_lm_schema", LmConfig)
 
 
 def load_config(overrides: Sequence[str] = ()) -> LmConfig:
-    """Compose the config from Hydra overrides. `lm.model=NAME` alone implies `lm=pretrained`."""
-    keys = [override.partition("=")[0].lstrip("+~") for override in overrides]
-    if any(key.partition(".")[0] == "policy" for key in keys):
+    """Compose the config from Hydra overrides."""
+    overrides = [*implied_group(overrides), *expand_overrides(overrides)]
+    return typed_config(compose_config("train_lm", overrides), LmConfig)
+
+
+def implied_group(overrides: Sequence[str]) -> list[str]:
+    """`lm.model=NAME` alone implies `lm=pretrained`."""
+    keys = _keys(overrides)
+    return ["lm=pretrained"] if "lm.model" in keys and "lm" not in keys else []
+
+
+def expand_overrides(overrides: Sequence[str]) -> list[str]:
+    if any(key.partition(".")[0] == "policy" for key in _keys(overrides)):
         raise InputError("the policy is a language model here; choose it with lm.model=NAME")
-    implied = ["lm=pretrained"] if "lm.model" in keys and "lm" not in keys else []
-    return typed_config(compose_config("train_lm", [*implied, *expand_env_id(overrides)]), LmConfig)
+    return expand_env_id(overrides)
+
+
+def _keys(overrides: Sequence[str]) -> list[str]:
+    return [override.partition("=")[0].lstrip("+~") for override in overrides]

@@ -10,8 +10,8 @@ from beacon_rl.credit.api import Estimator
 from beacon_rl.credit.steps import Floats, Steps
 from beacon_rl.errors import InputError
 from beacon_rl.train.lm.arena import Played
-from beacon_rl.train.metrics import credit_metrics, outcome_metrics
-from beacon_rl.train.rollout import Episodes
+from beacon_rl.train.lm.outcomes import as_arrays
+from beacon_rl.train.metrics import credit_metrics
 
 
 def refuse_critic(estimator: object) -> None:
@@ -23,6 +23,8 @@ def refuse_critic(estimator: object) -> None:
 
 
 class Credit:
+    sees_flags = True  # whether the environment's milestones may inform the tracker
+
     def __init__(
         self, estimator: str | Estimator, settings: Mapping[str, Any], invalid_penalty: float
     ) -> None:
@@ -30,15 +32,20 @@ class Credit:
         self._estimator, self._settings, self._penalty = estimator, dict(settings), invalid_penalty
         self._advantages([], 1)  # a bad name or setting is refused before a model is loaded
 
-    def assign(self, batch: Sequence[Played], group_size: int) -> tuple[Floats, dict[str, float]]:
-        """Each run of `group_size` episodes is a group. The advantages are in the turns' order."""
+    def assign(
+        self, batch: Sequence[Played], group_size: int, updates: int = 0
+    ) -> tuple[Floats, dict[str, float]]:
+        """The advantages in the turns' order, and figures about them.
+
+        Each run of `group_size` episodes is a group. `updates` have been made so far.
+        """
         result = self._advantages(batch, group_size)
         if not np.isfinite(result).all():
             raise InputError("the estimator must return one finite number a step")
-        arrays = _as_arrays(batch)
+        arrays = as_arrays(batch)
         groups = np.arange(len(batch)) // group_size
         steps = Steps(arrays.length, groups, arrays.steps["milestone"], arrays.steps["reward"])
-        return result, outcomes(batch) | credit_metrics(arrays, steps, result)
+        return result, credit_metrics(arrays, steps, result)
 
     def _advantages(self, batch: Sequence[Played], group_size: int) -> Floats:
         steps = [step for played in batch for step in played.episode.steps]
@@ -49,7 +56,7 @@ class Credit:
             group=episode // group_size,
             episode=episode,
             step=[number for played in batch for number in range(len(played.progress))],
-            milestone=[bool(each.milestones) for each in progress],
+            milestone=[step.milestone for step in steps],
             reward=[step.reward for step in steps],
             state=[step.state for step in steps],
             fresh=[each.fresh for each in progress],
@@ -57,25 +64,3 @@ class Credit:
             **self._settings,
         )
         return np.asarray(result)
-
-
-def outcomes(batch: Sequence[Played]) -> dict[str, float]:
-    replies = [reply for played in batch for reply in played.replies]
-    return outcome_metrics(_as_arrays(batch)) | {
-        "invalid": sum(played.valid.count(False) for played in batch) / len(replies),
-        "reply_tokens": sum(len(reply.ids) for reply in replies) / len(replies),
-    }
-
-
-def _as_arrays(batch: Sequence[Played]) -> Episodes:
-    columns = {
-        "milestone": [bool(each.milestones) for played in batch for each in played.progress],
-        "reward": [step.reward for played in batch for step in played.episode.steps],
-    }
-    return Episodes(
-        {name: np.array(values) for name, values in columns.items()},
-        length=np.array([len(played.progress) for played in batch]),
-        success=np.array([played.episode.success for played in batch]),
-        truncated=np.array([played.ending != "terminated" for played in batch]),
-        final_observation=np.empty(0),
-    )

@@ -1,13 +1,14 @@
 """The arguments and settings that would otherwise be ignored."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from trl.trainer.grpo_config import GRPOConfig
 
 from beacon_rl.errors import InputError
-from beacon_rl.train.lm.config import LmConfig, Lora
-from beacon_rl.train.lm.tiny import TinyModel
+from beacon_rl.train.lm.config import LmConfig, Lora, TinyModel
 
 _OTHER_SOURCES = (
     *("train_dataset", "eval_dataset", "reward_funcs", "reward_processing_classes"),
@@ -43,7 +44,19 @@ def refuse_idle_keys(config: LmConfig) -> None:
     lm = config.lm
     if lm.lora.rank == 0 and lm.lora != Lora():
         raise InputError("lm.lora.alpha and lm.lora.modules need an lm.lora.rank above 0")
-    if lm.model is not None and lm.tiny != TinyModel():
+    if lm.model is not None and lm.tiny != TinyModel() and not _has_shape(lm.model, lm.tiny):
         raise InputError("lm.tiny shapes the tiny model, which lm.model replaces")
-    if getattr(config.train, "critic_lr", None) is not None:
+    if config.env.workers > 1:
+        raise InputError("env.workers has no use here: start processes with `accelerate launch`")
+    if config.train.critic_lr is not None:
         raise InputError("train.critic_lr has no use: a language model is trained with no critic")
+
+
+def _has_shape(model: str, shape: TinyModel) -> bool:
+    """As when a run's own config is used to evaluate its model again."""
+    file = Path(model).expanduser() / "config.json"
+    stored = json.loads(file.read_bytes()) if file.is_file() else {}
+    return (stored.get("num_hidden_layers"), stored.get("hidden_size")) == (
+        shape.layers,
+        shape.width,
+    )

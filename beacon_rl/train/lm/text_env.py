@@ -4,6 +4,8 @@ from typing import Any
 
 import gymnasium as gym
 
+from beacon_envs.success import SuccessFlag
+from beacon_envs.wrappers import TrackedMilestones
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
 
@@ -15,7 +17,7 @@ class TextView:
     Then it needs no list of actions, and if its observations are strings, no other method."""
 
     def __init__(self, env: Env) -> None:
-        self.env = env
+        self.env = env if isinstance(env, SuccessFlag) else SuccessFlag(TrackedMilestones(env))
         self._actions_are_text = isinstance(getattr(env, "action_space", None), gym.spaces.Text)
         self.takes_text = self._actions_are_text or self.has("action_for")
         needed = [] if self.takes_text else ["task_text", "action_texts", "tool_event"]
@@ -40,6 +42,9 @@ class TextView:
 
     def task(self) -> str:
         return str(self.call("task_text")) if self.has("task_text") else ""
+
+    def labels(self) -> dict[str, str]:
+        return dict(self.call("task_labels")) if self.has("task_labels") else {}
 
     def observation(self, observed: object) -> str:
         return str(self.call("observation_text") if self.has("observation_text") else observed)

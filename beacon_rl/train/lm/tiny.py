@@ -1,9 +1,7 @@
 """A tiny transformer, built and warm-started locally, to stand in for a pretrained model."""
 
 import itertools
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +12,12 @@ from trl.trainer.utils import pad
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_rl.errors import InputError
-from beacon_rl.train.config import WarmStartConfig, require
+from beacon_rl.train.config import WarmStartConfig
 from beacon_rl.train.lm.arena import Arena, Game, Reply
+from beacon_rl.train.lm.config import HEAD_SIZE, TinyModel
 
 Example = tuple[str, str]  # a prompt, and the expert's reply
 
-_HEAD_SIZE = 16
 _BATCH_SIZE = 32
 _PROBE_SIZE, _PROBE_EVERY = 128, 2
 _MAX_VOCABULARY = 2048
@@ -30,38 +28,30 @@ _CHAT_TEMPLATE = (
 )
 
 
-@dataclass
-class TinyModel:
-    layers: int = 2
-    width: int = 64
-
-    def __post_init__(self) -> None:
-        require(self, "lm.tiny.", 1, math.inf, "layers", "width")
-        if self.width % _HEAD_SIZE:
-            raise InputError(f"lm.tiny.width must be a multiple of {_HEAD_SIZE}, not {self.width}")
-
-    def build(self, arena: Arena, warm_start: WarmStartConfig, seed: int, folder: Path) -> None:
-        """Save a model and its tokenizer in `folder`."""
-        rng = np.random.default_rng([seed, 1])
-        torch.manual_seed(seed)
-        examples = _demonstrations(arena, warm_start, rng)
-        tokenizer = _train_tokenizer(examples)
-        config = LlamaConfig(
-            vocab_size=len(tokenizer),
-            hidden_size=self.width,
-            intermediate_size=2 * self.width,
-            num_hidden_layers=self.layers,
-            num_attention_heads=self.width // _HEAD_SIZE,
-            max_position_embeddings=8192,
-            initializer_range=self.width**-0.5,
-            bos_token_id=None,
-            eos_token_id=tokenizer.eos_token_id,
-            pad_token_id=tokenizer.pad_token_id,
-        )
-        model = LlamaForCausalLM(config)
-        _imitate(model, tokenizer, examples, warm_start, rng)
-        model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+def build(
+    shape: TinyModel, arena: Arena, warm_start: WarmStartConfig, seed: int, folder: Path
+) -> None:
+    """Save a model and its tokenizer in `folder`."""
+    rng = np.random.default_rng([seed, 1])
+    torch.manual_seed(seed)
+    examples = _demonstrations(arena, warm_start, rng)
+    tokenizer = _train_tokenizer(examples)
+    config = LlamaConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=shape.width,
+        intermediate_size=2 * shape.width,
+        num_hidden_layers=shape.layers,
+        num_attention_heads=shape.width // HEAD_SIZE,
+        max_position_embeddings=8192,
+        initializer_range=shape.width**-0.5,
+        bos_token_id=None,
+        eos_token_id=tokenizer.eos_token_id,
+        pad_token_id=tokenizer.pad_token_id,
+    )
+    model = LlamaForCausalLM(config)
+    _imitate(model, tokenizer, examples, warm_start, rng)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
 
 
 def _demonstrations(

@@ -20,10 +20,12 @@ from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_rl.credit.api import Estimator
 from beacon_rl.errors import InputError
 from beacon_rl.train.lm.arena import Arena, Game, Played, Reply
-from beacon_rl.train.lm.credit import Credit, outcomes
+from beacon_rl.train.lm.credit import Credit
 from beacon_rl.train.lm.dialogue import Dialogue
+from beacon_rl.train.lm.outcomes import outcomes
 from beacon_rl.train.lm.refusals import refuse_unusable
 from beacon_rl.train.lm.text_env import Env
+from beacon_rl.train.stalls import PATIENCE, StallCutter
 
 # TRL's figures for these would be means over turns, padding included.
 _TURN_REWARD_METRICS = ("reward", "frac_reward_zero_std")
@@ -50,6 +52,8 @@ class BeaconTrainer(GRPOTrainer):
         estimator: A name in `beacon_rl.credit.ESTIMATORS`, or a function like them.
         credit: Further arguments of `beacon_rl.credit.advantages`, such as `gamma`.
         dialogue: The prompt and its history, the penalty for a malformed reply, the turn limit.
+        cut_stalls: End a training episode once it has stalled. It keeps its credit.
+        cut_patience: The stale turns allowed, beyond what another attempt at the task needed.
         make_eval_env: Makes an environment for evaluation, if that is another.
         eval_episodes: How many unseen tasks `evaluate` plays.
         eval_temperature: The temperature of evaluation, if it is not that of training.
@@ -72,8 +76,10 @@ class BeaconTrainer(GRPOTrainer):
         args: GRPOConfig,
         *,
         estimator: str | Estimator = "beacon",
-        credit: Mapping[str, Any] | None = None,
+        credit: Mapping[str, Any] | Credit | None = None,
         dialogue: Dialogue | None = None,
+        cut_stalls: bool = False,
+        cut_patience: int = PATIENCE,
         make_eval_env: Callable[[], Env] | None = None,
         eval_episodes: int = 128,
         eval_temperature: float | None = None,
@@ -83,11 +89,14 @@ class BeaconTrainer(GRPOTrainer):
         refuse_unusable(args, kwargs)
         if eval_temperature is not None and not eval_temperature > 0:
             raise InputError(f"eval_temperature must be above 0, not {eval_temperature}")
-        dialogue = dialogue or Dialogue()
-        self._credit = Credit(estimator, credit or {}, dialogue.invalid_penalty)
+        self._dialogue = dialogue = dialogue or Dialogue()
+        if not isinstance(credit, Credit):
+            credit = Credit(estimator, credit or {}, dialogue.invalid_penalty)
+        self._credit, self._max_parallel = credit, max_parallel
+        self._new_cutter = cutters(cut_stalls, cut_patience)
         self._arena = Arena(make_env, dialogue, max_parallel)
-        self._eval_arena = Arena(make_eval_env or make_env, dialogue, max_parallel)
-        self._eval_arena.check()
+        self._make_eval_env = make_eval_env or make_env
+        Arena(self._make_eval_env, dialogue).check()
         loading: Any = args.model_init_kwargs or {}
         if isinstance(model, str):
             args.model_init_kwargs = {"use_safetensors": True, **loading}
@@ -137,21 +146,10 @@ class BeaconTrainer(GRPOTrainer):
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
-        """Play each task in the column `task` once. Training's random numbers are left alone."""
-        tasks = list((self.eval_dataset if eval_dataset is None else eval_dataset)["task"])
-        rank, started = self.accelerator.process_index, time.perf_counter()
-        device = self.accelerator.device
-        self.model.eval()
-        with (
-            closing(self._eval_arena),
-            self._sampling_at(self._eval_temperature),
-            torch.random.fork_rng(
-                [] if device.type == "cpu" else [device], device_type=device.type
-            ),
-        ):
-            torch.manual_seed(FIRST_EVALUATION_SEED + rank)
-            episodes = self._play(self._eval_arena, tasks[rank :: self.accelerator.num_processes])
-        figures = outcomes(episodes) | {"runtime": time.perf_counter() - started}
+        """Play each task in the column `task` once, and log the mean outcomes."""
+        started = time.perf_counter()
+        episodes = self.play((self.eval_dataset if eval_dataset is None else eval_dataset)["task"])
+        figures = _known(outcomes(episodes)) | {"runtime": time.perf_counter() - started}
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in figures.items()}
         self.log(dict(metrics))
         self.control = self.callback_handler.on_evaluate(
@@ -159,10 +157,36 @@ class BeaconTrainer(GRPOTrainer):
         )
         return metrics
 
+    def play(self, tasks: Sequence[int], make_env: Callable[[], Env] | None = None) -> list[Played]:
+        """Play each task as in evaluation. Training's random numbers are left alone.
+
+        Args:
+            tasks: Seeds for the environment's `reset`.
+            make_env: Makes the environment, if it is not that of evaluation.
+        """
+        arena = Arena(make_env or self._make_eval_env, self._dialogue, self._max_parallel)
+        rank, device = self.accelerator.process_index, self.accelerator.device
+        self.model.eval()
+        with (
+            closing(arena),
+            self._sampling_at(self._eval_temperature),
+            torch.random.fork_rng(
+                [] if device.type == "cpu" else [device], device_type=device.type
+            ),
+        ):
+            torch.manual_seed(FIRST_EVALUATION_SEED + rank)
+            return self._play(arena, list(tasks)[rank :: self.accelerator.num_processes])
+
     def _generate_and_score_completions(self, inputs: list[dict[str, Any]]) -> dict[str, Any]:
         """Play this process's episodes, give credit over all, and take an equal share of turns."""
-        episodes = self._play(self._arena, [row["task"] for row in inputs])
-        advantages, figures = self._credit.assign(episodes, self.num_generations)
+        cutter = self._new_cutter()
+        episodes = self._play(self._arena, [row["task"] for row in inputs], cutter)
+        advantages, figures = self._credit.assign(
+            episodes, self.num_generations, self.state.global_step
+        )
+        figures = _known(outcomes(episodes)) | figures
+        if cutter:
+            figures["cut"] = sum(played.ending == "cut" for played in episodes) / len(episodes)
         self._stop_if_never_valid(episodes)
         turns = [
             (reply, step.reward)
@@ -228,9 +252,11 @@ class BeaconTrainer(GRPOTrainer):
         """Forward passes that a process makes over one batch of episodes."""
         return int(self.args.steps_per_generation)
 
-    def _play(self, arena: Arena, tasks: Sequence[int]) -> list[Played]:
+    def _play(
+        self, arena: Arena, tasks: Sequence[int], cutter: StallCutter | None = None
+    ) -> list[Played]:
         """The episodes of all processes, in the order of their ranks."""
-        episodes = arena.play(tasks, self._reply)
+        episodes = arena.play(tasks, self._reply, cutter, self._credit.sees_flags)
         if self.use_vllm:
             self.vllm_generation.sleep()
         return list(gather_object(episodes))
@@ -307,6 +333,19 @@ def unseen_tasks(count: int) -> Dataset:
     if count < 1:
         raise InputError(f"evaluation needs at least 1 episode, not {count}")
     return Dataset.from_dict({"task": FIRST_EVALUATION_SEED + np.arange(count)})
+
+
+def cutters(cut_stalls: bool, patience: int) -> Callable[[], StallCutter | None]:
+    """Makes each training batch's cutter, if there is to be one."""
+    if not cut_stalls and patience != PATIENCE:
+        raise InputError("cut_patience has no effect without cut_stalls")
+    StallCutter(patience)  # a bad value is refused before a model is loaded
+    return lambda: StallCutter(patience) if cut_stalls else None
+
+
+def _known(figures: Mapping[str, Any]) -> dict[str, float]:
+    """TRL logs numbers only."""
+    return {name: value for name, value in figures.items() if value is not None}
 
 
 def _opens_thinking(prompt: str) -> bool:

@@ -34,6 +34,8 @@ class ScienceWorld(TextGame):
     With `verbs`, only the commands that begin with one of them are offered.
     """
 
+    _rejections = ("No known action", "Unknown action", "ERROR: ")
+
     def __init__(
         self,
         tasks: str | Sequence[str] = "find-non-living-thing",

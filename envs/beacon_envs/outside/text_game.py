@@ -33,12 +33,14 @@ class Scene(NamedTuple):
 
 class TextGame(gym.Env[Features, np.int64], ABC):
     """Action i plays the i-th admissible command. An index past the last one wastes a step.
+    `action_for` gives the simulator any other text to judge.
 
     The player keeps two notes, since neither policy has a memory: the text of what it has read,
     and the commands that brought a new best score.
     """
 
     _java: JavaProcess | None = None
+    _rejections: tuple[str, ...] = ()  # how the simulator begins to say that it did not understand
 
     def __init__(self, max_steps: int, max_commands: int) -> None:
         require_positive("max_steps", max_steps)
@@ -69,12 +71,16 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         self._steps = 0
         self._read = self._scored = ""
         self._last = ("look around", self._scene.result, False)
+        self._typed: str | None = None
         self._walkthrough: Walkthrough | None = None
         return self._observe()
 
     def step(self, action: np.int64 | int) -> tuple[Features, float, bool, bool, dict[str, Any]]:
         self._steps += 1
-        if 0 <= action < len(self._scene.commands):
+        typed, self._typed = self._typed, None
+        if typed is not None and action == self.max_commands - 1:
+            self._take(typed)
+        elif 0 <= action < len(self._scene.commands):
             self._take(self._scene.commands[action])
         else:
             self._last = ("invalid", "That is not one of the admissible commands.", True)
@@ -88,6 +94,11 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         java, self._java = self._java, None
         if java is not None:
             java.release()
+
+    def action_for(self, text: str) -> int:
+        """An action that, given to the next `step`, plays `text` as it is."""
+        self._typed = text.strip()
+        return self.max_commands - 1
 
     def expert_action(self) -> int:
         if self._walkthrough is None:
@@ -120,8 +131,9 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         if self._walkthrough is not None:
             self._walkthrough.follow(command, self._scene.commands)
         scene = self._scene = self._play(command)
-        self._last = (command, scene.result, False)
-        if command.startswith("read ") and scene.result not in self._read:
+        rejected = scene.result.startswith(self._rejections)
+        self._last = (command, scene.result, rejected)
+        if command.startswith("read ") and not rejected and scene.result not in self._read:
             self._read += f"{scene.result}\n"
         if self._best_score.beaten_by(scene.score):
             self._scored += f"{command}\n"

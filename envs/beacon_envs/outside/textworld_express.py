@@ -28,6 +28,8 @@ class TextWorldExpress(TextGame):
     makes two calls a step where one will do.
     """
 
+    _rejections = ("Unknown action",)
+
     def __init__(
         self,
         game: str = "cookingworld",

@@ -1,0 +1,33 @@
+"""Folders of `train-lm`, as each format was written. Never regenerate these."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("trl", reason="the lm extra is not installed")
+
+from safetensors.torch import load_file
+
+from beacon_rl.cli import main
+from beacon_rl.train.lm.run import LmRunFolder
+
+COMMAND = "train-lm lm.tiny.layers=1 lm.tiny.width=16 warm_start.episodes=8 warm_start.lr=2e-2"
+COMMAND += " warm_start.competence=0.1 train.groups=1 train.group_size=2 train.minibatches=1"
+COMMAND += " eval.episodes=2"
+
+
+@pytest.mark.parametrize("version", [1])
+def test_the_command_that_began_a_run_continues_it(tmp_path, version):
+    stored = LmRunFolder(Path(__file__).with_name(f"lm_run_{version}"))
+    run = LmRunFolder(shutil.copytree(stored.path, tmp_path / "run"))
+    assert main([*COMMAND.split(), f"run_dir={run.path}", "resume=true", "train.iterations=2"]) == 0
+
+    first, second = run.read_metrics()
+    assert [first] == stored.read_metrics()
+    assert second["env_steps"] == 2 * (first["train/length"] + second["train/length"])
+    assert run.read_summary()["start"] == stored.read_summary()["start"]
+    assert (run.path / "summary-1.json").read_bytes() == stored.summary_file.read_bytes()
+    before, after = (load_file(each.path / "model/model.safetensors") for each in (stored, run))
+    moved = max((after[name] - before[name]).abs().max() for name in before)
+    assert 0 < moved < 1.5 * run.read_config().train.lr  # one more step of Adam
