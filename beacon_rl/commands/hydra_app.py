@@ -25,6 +25,7 @@ from beacon_rl.commands.overrides import as_yaml
 from beacon_rl.compose import config_errors
 from beacon_rl.errors import InputError
 from beacon_rl.train.config import AnyConfig, expand_env_id, new_run_dir, typed_config
+from beacon_rl.train.unread import changed
 
 _GROUPS = ("env", "algo", "segmentation", "experiment")
 _UNUSED_IN = {RunMode.RUN: r"sweep|sweeper|launcher", RunMode.MULTIRUN: r"run"}
@@ -157,7 +158,10 @@ class HydraApp(Generic[AnyConfig]):
         settings = HydraConfig.get()
         _refuse_unused(settings)
         values.run_dir = _job_folder(values, settings)
-        return self.job(typed_config(values, self.schema))
+        config = typed_config(values, self.schema)
+        for key in changed(config.wandb) if config.wandb.mode == "disabled" else ():
+            print(f"warning: wandb.{key} has no effect without wandb.mode", file=sys.stderr)
+        return self.job(config)
 
 
 def _options(group: str) -> list[str]:

@@ -38,12 +38,7 @@ def idle_keys(config: Config, unread: list[str]) -> list[str]:
         idle.append("train.critic_lr")
     if "cut_patience" in train and not config.train.cut_stalls:
         idle.append("train.cut_patience")
-    cautions = [f"{key} has no effect on {config.arm}" for key in idle]
-    if config.wandb.mode == "disabled":
-        cautions += [
-            f"wandb.{key} has no effect without wandb.mode" for key in changed(config.wandb)
-        ]
-    return cautions
+    return [f"{key} has no effect on {config.arm}" for key in idle]
 
 
 def run_cautions(config: Config, metrics: list[dict[str, Any]]) -> list[str]:

@@ -56,8 +56,9 @@ def test_hydras_folder_is_the_run_folder(tmp_path, key, more):
     assert [path.name for path in tmp_path.iterdir()] == ["there"]
 
 
-def test_the_default_folder_is_named_for_the_arm():
-    train("algo=grpo", "reward=milestones", *TINY)
+def test_the_default_folder_is_named_for_the_arm(capsys):
+    train("algo=grpo", "reward=milestones", "+wandb.group=g", *TINY)
+    assert "wandb.group has no effect" in capsys.readouterr().err
     assert len(list(Path("runs").glob("grpo_milestones-*/summary.json"))) == 1
 
 

@@ -89,7 +89,7 @@ def test_what_a_rule_learned_survives_a_resume(run):
 
 
 def test_keys_that_this_arm_does_not_read_are_named(run):
-    idle = "algo.weight=2 segmentation.every=2 train.critic_lr=0.1 wandb.group=g"
+    idle = "algo.weight=2 segmentation.every=2 train.critic_lr=0.1"
     warnings = run(f"{OURS} algo=grpo algo.divide_by_std=true {idle}").read_summary()["warnings"]
     assert [text.split()[0] for text in warnings] == [key.split("=")[0] for key in idle.split()]
 
