@@ -22,7 +22,8 @@ _ACTS = Lexicon(  # these yield to a word for reading, as in get_post
     "publish rename store submit tag upload"
 )
 _RUNS = Lexicon("run exec execute")
-_NOTEPADS = Lexicon("todo* plan planner scratch* checklist")
+_NOTEPADS = Lexicon("todo* plan planner scratch* checklist screenshot")
+_ADVANCES = Lexicon("next pop dequeue receive consume")
 _ARGUMENTS = {
     "command": Lexicon("command cmd argv script code keystrokes input"),
     "old": Lexicon("old before original search find from"),
@@ -36,6 +37,7 @@ _ARGUMENTS = {
         "x y coordinate* position offset limit start end range attempt* retr* seed reason why "
         "description explanation thought action cursor password"
     ),
+    "place": Lexicon("line row cell"),
     "address": Lexicon("url endpoint host"),
 }
 _LOOKING_PROGRAMS = Lexicon(
@@ -61,9 +63,15 @@ class Call(NamedTuple):
     old: str | None = None  # the text that an edit replaces; None if it writes the whole file
     new: str = ""
     command: str = ""
-    searches: bool = False  # a search or a to-do list: in other words, it is the same call
+    searches: bool = False  # a search, plan or screenshot: in other words, it is the same call
+    advances: bool = False  # it asks for the next item, so each time it is another call
     subject: str = ""  # what it acts on: its operands, without options or free text
     prose: str = ""  # its free text
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it reads a file or a folder."""
+        return self.role == "read" and bool(self.path or self.command) and not self.searches
 
     @property
     def in_words(self) -> bool:
@@ -120,8 +128,9 @@ def read_call(tool: str, arguments: Mapping[str, Any], role: Role | None = None)
         if " " in found.get(kind, "") and _SQL().match(found[kind]):
             command = found.pop(kind)
     new = found.get("new", found.get("content"))
-    named, searches, runs = _tool_role(tool)
-    if runs or named == "action" or found.keys() & {"address", "path"}:
+    named, searches, runs, advances = _tool_role(tool)
+    declines = any(arguments.get(key) is False for key in ("block", "wait"))
+    if runs or declines or named == "action" or found.keys() & {"address", "path"}:
         found.pop("duration", None)  # a time-out on a piece of work is no wait
     role = role or _role(named, found, command)
     if role == "write" and new is None:  # described as a write, in terms that we do not know
@@ -130,7 +139,8 @@ def read_call(tool: str, arguments: Mapping[str, Any], role: Role | None = None)
     searches |= role == "read" and "query" in found
     subject, prose = (_FLAG().sub("", command), "") if command else _operands(arguments)
     path, old = found.get("path", ""), found.get("old")
-    return Call(role, path, old, new or "", command, searches, subject, prose)
+    new = (new or "") + found.get("place", "") * (old is None)
+    return Call(role, path, old, new, command, searches, advances, subject, prose)
 
 
 def _role(named: Role | None, found: dict[str | None, str], command: str) -> Role | None:
@@ -174,8 +184,8 @@ def _argument_kind(name: object) -> str | None:
 
 
 @lru_cache(maxsize=512)
-def _tool_role(tool: str) -> tuple[Role | None, bool, bool]:
-    """The role that a tool's name suggests, whether it searches, and whether it runs something."""
+def _tool_role(tool: str) -> tuple[Role | None, bool, bool, bool]:
+    """The role that a tool's name suggests, and whether it searches, runs and advances."""
     parts = _name_parts(tool)
     role: Role | None = "action" if _ACTS.has(*parts) else None
     if _WAITS.has(*parts):
@@ -187,7 +197,8 @@ def _tool_role(tool: str) -> tuple[Role | None, bool, bool]:
     elif (_READS.has(*parts) or _SEARCHES.has(*parts)) and not _RUNS.has(*parts):
         role = "read"
     notes = _NOTEPADS.has(*parts) and "add" not in parts and "create" not in parts
-    return role, notes or (role == "read" and _SEARCHES.has(*parts)), _RUNS.has(*parts)
+    searches = notes or (role == "read" and _SEARCHES.has(*parts))
+    return role, searches, _RUNS.has(*parts), _ADVANCES.has(*parts)
 
 
 def _shell_role(command: str) -> Role | None:

@@ -18,6 +18,7 @@ _FILE, _VERSION, _CALL, _OUTCOME, _SUBJECT, _STATE, _CODE = range(1, 8)  # a see
 _PRIME = 4_294_967_291
 _LINE_NUMBER = lazy(r"\n *+\d++(?:[\t→]| ?\||[:-](?!\d))")  # as `cat -n` and file viewers print it
 _MENTION = lazy(r"[\u3000-\u9fff]|[^\W\d][\w-]*+(?:[ #]{1,2}+\d++(?!:\d))?")  # such as desk 2
+_FILE_NAME = lazy(r"(?<!\S)(?=\S*?[a-z][./]|\S*?\.[a-z]|\S*?/)\S++")
 _ID = lazy(r"(?<![\w-])[a-z][a-z_-]*+\d[\w-]*+")  # such as ord-17
 
 
@@ -95,7 +96,7 @@ def read_event(event: ToolEvent, role: Role | None = None) -> tuple[Evidence, Ca
         known.append(version_key(file_key(call.path), crc32(encoded(output))))
     keys = frozenset(known).union(said.vocabulary, result.vocabulary, result.lines, result.phrases)
     asked = values.partition("\n")[2].lower()
-    specific = len(asked) > 3 and asked in head
+    specific = call.is_file or (len(asked) > 3 and asked in head)
     facts = subjects, prose, call, result, said, brief, failed, tone, write, codes, specific
     return Evidence(key, outcome, state, keys, *facts), call, output
 
@@ -125,13 +126,14 @@ def _may_mean_done(tool: str, call: Call, result: Text, said: Text, brief: bool,
     """Whether a result that was seen before could mean "done" or "fine" for a new subject."""
     if call.role == "think":
         return tool == REPLY and len(said.plain.split()) >= LONG_REPLY
-    is_file = call.role == "read" and (call.command or call.path)  # it is judged by what it holds
-    if is_file or call.searches or call.role == "wait":
+    if call.searches or call.role == "wait":
         return False
     if call.role == "action":
         return True
     if not result.words:  # a silent look-up found nothing
         return call.role != "read" and "grep" not in call.command.rpartition("|")[2][:8]
+    if call.is_file:
+        return not result.words <= said.words
     if not brief or (not ok and sum(line[0] != ord("[") for line in result.lines.values()) > 1):
         named = not said.words.isdisjoint(result.plain[-100:].split())
         return named and (brief or bool(call.command))  # a report must name what it is about
@@ -140,6 +142,9 @@ def _may_mean_done(tool: str, call: Call, result: Text, said: Text, brief: bool,
 
 def _subjects(tool: str, call: Call) -> tuple[frozenset[int], frozenset[int]]:
     """Hashes of what a call acts on or a short text mentions, and of the phrases in its text."""
+    if call.is_file:  # whichever part of it is read
+        names = call.path or " ".join(_FILE_NAME().findall(call.command))
+        return frozenset([crc32(encoded(names), _SUBJECT)]), frozenset()
     subject = crc32(encoded(f"{tool} {call.subject}"), _SUBJECT)
     words = _MENTION().findall(call.prose[:2000].lower()) if call.prose else []
     words = [word for word in words if not wording.counts_attempts(word)]

@@ -7,7 +7,9 @@ from zlib import crc32
 from beacon_rl.progress.bounded import Seen, trim
 from beacon_rl.progress.evidence import Evidence, version_key
 from beacon_rl.progress.numbers import Course, measures_work, numbers_in
+from beacon_rl.progress.output import encoded
 from beacon_rl.progress.text import FEW
+from beacon_rl.progress.wording import opens_with_error
 
 NEW_SHARE = 0.35  # of the phrases in the lines that changed
 NEW_PROSE_SHARE = 0.7  # of the phrases that the agent wrote
@@ -88,26 +90,26 @@ class Freshness:
         """The result says something new in known words."""
         if self.faint and evidence.tone < 0:
             return False
-        is_file = evidence.shape.role == "read" and evidence.shape.path and evidence.tone >= 0
+        is_file = evidence.shape.is_file and evidence.shape.path and evidence.tone >= 0
         own = frozenset() if is_file else evidence.said.words
         return evidence.result.is_new(NEW_SHARE, unseen, own)
 
     def new_data(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """A new command gives other figures, or a new look-up gives mostly new rows of them."""
         call, result = evidence.shape, evidence.result
-        refused = evidence.failed or (evidence.brief and evidence.tone < 0)
-        if self.repeated or refused or call.role not in (None, "read"):
+        if (self.repeated and not call.advances) or call.role not in (None, "read"):
+            return False
+        last = result.source[-400:].rpartition("\n")[2].lower()
+        if evidence.tone < 0 and (evidence.failed or evidence.brief or opens_with_error(last)):
             return False
         lines, (count, share) = result.unseen_lines(unseen), result.figures()
-        if call.searches:  # its ranks and scores are no data, but an answer that is an id is
-            return evidence.brief and share > 0.3 and not unseen.isdisjoint(evidence.codes)
+        is_id = evidence.brief and share > 0.3 and not unseen.isdisjoint(evidence.codes)
+        if call.searches or (is_id and call.advances):  # a search's ranks and scores are no data
+            return is_id
         is_table = share > (0.5 if call.in_words else 0.2) and 2 * len(lines) >= len(result.lines)
         if not (is_table or (call.command and call.role is None)):
             return False
-        own, rows = (
-            {n.value for n in numbers_in(evidence.said.source.encode(errors="replace"))},
-            set(),
-        )
+        own, rows = {n.value for n in numbers_in(encoded(evidence.said.source))}, set()
         for line in lines[-LINES_READ:]:
             values = [n.value for n in numbers_in(line) if n.kind not in ("time", "attempts")]
             if not own.issuperset(values):
@@ -145,15 +147,22 @@ class Freshness:
 
     def new_state(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """A call made before shows known things in a new mix, such as a list that got shorter."""
-        if not self.repeated or evidence.state not in unseen:
+        changed = len(evidence.result.lines.keys() & unseen)
+        if not self.repeated or (self.faint and changed):
             return False
-        # An id that has come up before names something. One that has not may be noise.
-        known = unseen.isdisjoint(evidence.codes if evidence.brief else evidence.result.lines)
-        return known and not (self.faint and not unseen.isdisjoint(evidence.result.lines))
+        if evidence.state in unseen:
+            # An id that has come up before names something. One that has not may be noise.
+            return unseen.isdisjoint(evidence.codes) if evidence.brief else not changed
+        if evidence.brief or changed != 1:
+            return False
+        size = evidence.call ^ len(evidence.result.lines)  # one row of a table has changed a word
+        return len(self._seen.add({size, crc32(b"%d" % len(evidence.result.bare()), size)})) == 1
 
     def new_subject(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """A call that was not refused dealt with something new, though its answer is the usual."""
-        if evidence.specific and evidence.outcome not in unseen:
+        lines = evidence.result.lines
+        least = len(lines) / 2 if evidence.shape.is_file else 1
+        if evidence.specific and len(lines.keys() & unseen) < least:
             return False
         new_prose = len(evidence.prose & unseen) > NEW_PROSE_SHARE * len(evidence.prose)
         return new_prose or not unseen.isdisjoint(evidence.subjects)

@@ -92,5 +92,5 @@ def measures_work(
     if tried:
         clear = abs(move) > JITTER * abs(now.value) and not failed and (brief or kind == "work")
         return (clear and not in_step) or onward
-    steady = abs(now.streak) >= (RESTARTED if now.turned else 1 + failed)
+    steady = abs(now.streak) >= (RESTARTED if now.turned else 1 + (failed or kind == "plain"))
     return steady or (kind == "work" and onward and not failed)

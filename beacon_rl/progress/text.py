@@ -73,9 +73,13 @@ class Text(NamedTuple):
         count = sum(_ZERO in word for word in words)
         return count, count / (len(words) or 1)
 
+    def bare(self) -> bytes:
+        """The text without its numbers and ids."""
+        return _FIGURE().sub(b"", self.plain)
+
     def form(self) -> int:
-        """A hash of the set of lines, whatever their numbers and ids."""
-        return sum(set(map(crc32, _FIGURE().sub(b"", self.plain).split(b"\n"))))
+        """A hash of the set of its bare lines."""
+        return sum(set(map(crc32, self.bare().split(b"\n"))))
 
     def unseen_lines(self, unseen: Set[int]) -> list[bytes]:
         return [line for key, line in self.lines.items() if key in unseen]

@@ -44,6 +44,7 @@ _NO = Lexicon(
     "unchanged identical skipp* noop absent timeout timed exceed* expired locked illegal malformed "
     "unsupported unrecogni* too insufficient prohibi* disallowed restricted read-only exhausted "
     "incorrect wrong blocked busy declined already ambiguous must required abort* still "
+    "unexpected unterminated incomplete mismatch* bad killed crash* "
     "nicht* kein* verweiger* abgelehnt ungültig* unbekannt* gesperrt bereits pas aucun* rien "
     "introuvable refus* impossib* interdit* bloqu* inconnu* déjà ningún ningun* nada sin denegad* "
     "rechazad* inválid* desconocid* não nenhum* negad* non nessun* negato niet geen nie brak yok "
@@ -52,7 +53,8 @@ _NO = Lexicon(
 )
 _YES = Lexicon(
     "ok okay done succe* complete completed passed passing clean valid created updated saved "
-    "written wrote applied edited erfolgreich fertig bestanden succès réussi* éxito correct* "
+    "written wrote applied edited deleted removed moved added sent built compiled finished "
+    "erfolgreich fertig bestanden succès réussi* éxito correct* "
     "sucesso успешно готово 成功 完成 完了 通过 완료 성공"
 )
 _VERDICTS = Lexicon(f"{_ERROR.entries} {_NO.entries} {_YES.entries} 0 false up-to-date date")
@@ -69,14 +71,16 @@ _KINDS: dict[Kind, Lexicon] = {
     ),
     "attempts": Lexicon(
         "step steps attempt* try tries tried retr* restart* turn* round* iter* poll* check checks "
-        "call* action* move moves request* message* msg frame* tick* cycle* heartbeat* schritt* "
+        "call* action* move moves request* message* msg frame* screenshot* snapshot* "
+        "tick* cycle* heartbeat* schritt* "
         "versuch* runde* nachricht* étape* tentativ* essai* paso* passo* intento* mensa* шаг* "
         "попыт* сообщ* 步 次 轮 消息 ステップ 回 試行 단계 시도"
     ),
     "work": Lexicon(
         "% percent* progress* done complete* processed processing finished pending remaining left "
         "rows records files items tests errors failed failing failures passed epoch* batch* loss "
-        "score accuracy download* upload* copied migrat* indexed import* verarbeit* zeile* datei* "
+        "score accuracy written checkpoint* "
+        "download* upload* copied migrat* indexed import* verarbeit* zeile* datei* "
         "fortschritt traité* ligne* fichier* procesad* processad* filas archivo* обработ* строк* "
         "处理 処理 件 进度 完成 完了 처리"
     ),
@@ -90,9 +94,9 @@ _OUT_OF = lazy(r"(?: ?/ ?| [^\W\d]{1,3}+(?: of)? )\0")
 _CLAUSE = lazy(r"[.!](?:\s|$)|[;(\n—。]|, | - ")
 _ALL_CLEAR = lazy(
     r"\b(?:no|0|zero|without|keine|aucune?|sin) (?:\w{1,20} )?"
-    r"(?:err|fail|issue|probl|warning|output|text|content|fehler|need)\w*+"
+    r"(?:err|fail|issue|probl|warning|output|text|content|fehler|need|vuln|leak|viol|threat)\w*+"
     r"|\b(?:err|fail)\w{0,4} ?[:=] ?(?:0|none|null|false)\b"
-    r"|not produce any output|(?:already )?up.to.date"
+    r"|not produce any output|(?:already )?up.to.date|files? left unchanged"
 )
 _FOUND_NOTHING = lazy(
     r"(?<![\d.])0 (?:result|match|hit|row|replacement|occurrence|change)\w*+|: false\b"

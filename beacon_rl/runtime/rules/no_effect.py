@@ -3,14 +3,16 @@
 from beacon_rl.runtime.rules.base import Observation, Rule
 from beacon_rl.runtime.verdicts import Ending, Level
 
+_COMPLAINERS = set(b"build compile fmt format git lint make tsc".split())
 UNVERIFIABLE_COST = 0.25  # of a wait, or of a step that nothing could have verified
 
 
 class UnchangedCheck(Rule):
     """New changes keep leaving a check as it was, or bringing it back to that.
 
-    A check that passes may stay as it is. So may one that says neither yes nor no, as long as the
-    edits move on from one file to the next. The tallies are of files and of failing results.
+    A check that passes may stay as it is, and a build passes unless it complains. One that says
+    neither yes nor no may stay while the edits move on from one file to the next. The tallies
+    are of files and of failing results.
     """
 
     name, reason = "check", "{:g} changes left a check's result as it was"
@@ -32,7 +34,8 @@ class UnchangedCheck(Rule):
                 self.tally.pop(str(evidence.result.form()), None)
         elif self.changed and _is_check(step):
             failing = seen.failed or (evidence.tone < 0 and not seen.suite)
-            passing = seen.suite or evidence.tone > 0 or not evidence.result.lines
+            would_complain = seen.suite or _COMPLAINERS & evidence.said.words
+            passing = would_complain or evidence.tone > 0 or not evidence.result.lines
             if failing or not (passing or self.moved_on):
                 self.streak, self.changed, self.moved_on = self.streak + 1, False, False
                 self.count = max(self.streak, self.add(evidence.result.form()) if failing else 0)

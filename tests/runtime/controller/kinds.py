@@ -352,6 +352,26 @@ HEALTHY = {
         edit(name, "x"),
         sh("size", f"Error: bundle is {900 - 3 * i} kB, over the budget"),
     ],
+    "files that differ only in their numbers": lambda i, name, r: [
+        sh(f"cat part{i}.txt", f"This is part {i} of the report")
+    ],
+    "the next page of ids": lambda i, name, r: [
+        call("next_page", "\n".join(f"item-{10 * i + n}" for n in range(10)))
+    ],
+    "jobs that finish one by one": lambda i, name, r: [
+        sh("ci view", "\n".join(f"job{n} {'done' if n < i else 'queued'}" for n in range(45)))
+    ],
+    "edits under a build that has nothing to say": lambda i, name, r: [
+        edit(name, "x"),
+        sh("npm run build", "34 modules transformed"),
+    ],
+    "one line put in many places": lambda i, name, r: [
+        call("insert", "ok", path="a.py", line=10 * i, new_str="    pass")
+    ],
+    "a clean scan a package": lambda i, name, r: [
+        call("scan", "No vulnerabilities found", package=name)
+    ],
+    "a place in a queue": lambda i, name, r: [call("status", f"{50 - i} ahead of you")],
 }
 
 STALLED = {
@@ -637,6 +657,12 @@ STALLED = {
     "a host's own loop warning": lambda i, name, r: [
         sh("ls", f"a b\nWarning: you have made this call {i + 1} times")
     ],
+    "a poll that does not block": lambda i, name, r: [
+        call("TaskOutput", "running", task_id="a", block=False, timeout=1000)
+    ],
+    "one version after another, the same failure": lambda i, name, r: [
+        sh(f"pip install a==1.{i}", f"Fetching {r.randrange(99)} kB\n{PAGE}\nerror: build failed")
+    ],
     "a long cycle": lambda i, name, r: [call("view", lines(9 * (i % 5), 9), path=NAMES[i % 5])],
     "a window that creeps": lambda i, name, r: [call("view", lines(i, 60), path="a.py", start=i)],
     "a trickle": lambda i, name, r: [sh("ls", "a b")] * 5 + [sh("fortune", prose(i))],
@@ -650,7 +676,6 @@ def events_of(kind, seed=0):
 
 
 KNOWN_LIMITS = {
-    "a queue of random ids",
     "new hits in a ranked list",
     "denial in swahili",
     "edits that miss, in swahili",
