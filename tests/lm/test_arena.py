@@ -1,6 +1,8 @@
+import os
 import shutil
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -256,6 +258,21 @@ def test_textworld_express_rejects_nonsense_itself_and_the_game_goes_on():
     (played,) = play(make, lambda game: expert(game) if len(game.steps) != 1 else 'read "the air')
     assert played.episode.success and played.episode.steps[1].answered
     assert played.valid[:3] == [True, False, True]
+
+
+def test_the_papers_alfworld_form_plays_a_real_game_with_its_whole_history():
+    if not Path(os.environ.get("ALFWORLD_DATA") or "~/.cache/alfworld").expanduser().is_dir():
+        pytest.skip("ALFWorld's games are not downloaded; set ALFWORLD_DATA")
+    config = load_config(["lm=paper", "env=alfworld"])
+
+    def say(game):
+        return "<think>so</think>" + (expert(game) if game.steps else "<action>sing</action>")
+
+    make = partial(make_env, config.env, evaluation=True)
+    (played,) = play(make, say, dialogue=config.lm.dialogue)
+    assert played.episode.success and played.labels
+    assert played.valid[:2] == [False, True]
+    assert "Nothing happens." in played.replies[-1].prompt.partition("> sing\n")[2]
 
 
 def test_scienceworlds_gold_commands_win_though_some_are_not_listed():

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -181,6 +182,27 @@ def test_evaluation_has_its_own_temperature(model, tmp_path):
     trainer.evaluate()
     trainer.train()
     assert temperatures == [0.4] * TURNS + [0.9] * TURNS
+
+
+@pytest.mark.parametrize(
+    ("saving", "turns"), [({"train_turns": 3}, 3), ({"cut_stalls": True, "cut_patience": 1}, 2)]
+)
+def test_only_training_episodes_are_shortened(model, tmp_path, saving, turns):
+    args = arguments(tmp_path, gradient_accumulation_steps=1)
+    trainer = Watched(model, args, eval_episodes=4, **saving)
+
+    def generate(prompts, *_):
+        """The first episode opens its first door. All else is waiting."""
+        texts = trainer.processing_class.batch_decode(prompts)
+        door = re.search(r"room 0: (the \w+ door)", texts[0])
+        said = [f"open {door[1]}" if door else "wait", *["wait"] * (len(texts) - 1)]
+        return trainer.processing_class([f"{text}<end>" for text in said])["input_ids"], None, None
+
+    trainer._generate_single_turn = generate
+    trainer.train()
+    first = saving.get("train_turns", TURNS)  # nothing shows it a way on
+    assert trainer.state.log_history[0]["length"] == (first + 3 * turns) / 4
+    assert trainer.evaluate({"task": [7] * 4})["eval_length"] == TURNS
 
 
 def test_earlier_checkpoints_are_not_written_over(model, tmp_path):

@@ -44,6 +44,7 @@ class LanguageModel:
     lora: Lora = field(default_factory=Lora)
     kl: float = 0.0
     reply_tokens: int = 256
+    train_turns: int | None = None  # a turn limit for training episodes alone
     eval_temperature: float | None = None  # None: as in training
     episodes_per_pass: int | None = None  # bounds memory; None: a process's whole minibatch
     trl: dict[str, Any] = field(default_factory=dict)  # any other key of TRL's GRPOConfig
@@ -51,7 +52,7 @@ class LanguageModel:
     def __post_init__(self) -> None:
         require(self, "lm.", 0, math.inf, "kl")
         require(self, "lm.", 1e-3, math.inf, "eval_temperature")
-        require(self, "lm.", 1, math.inf, "reply_tokens", "episodes_per_pass")
+        require(self, "lm.", 1, math.inf, "reply_tokens", "train_turns", "episodes_per_pass")
 
 
 @dataclass

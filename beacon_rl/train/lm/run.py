@@ -133,6 +133,7 @@ def _trainer(config: LmConfig, model: Path, args: Any, credit: ArmCredit) -> Bea
             dialogue=config.lm.dialogue,
             cut_stalls=config.train.cut_stalls,
             cut_patience=config.train.cut_patience if config.train.cut_stalls else PATIENCE,
+            train_turns=config.lm.train_turns,
             make_eval_env=partial(make_env, config.env, evaluation=True),
             eval_episodes=config.eval.curve_episodes,
             eval_temperature=config.lm.eval_temperature,

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,7 @@ class BeaconTrainer(GRPOTrainer):
         dialogue: The prompt and its history, the penalty for a malformed reply, the turn limit.
         cut_stalls: End a training episode once it has stalled. It keeps its credit.
         cut_patience: The stale turns allowed, beyond what another attempt at the task needed.
+        train_turns: A turn limit for training episodes, in place of the dialogue's.
         make_eval_env: Makes an environment for evaluation, if that is another.
         eval_episodes: How many unseen tasks `evaluate` plays.
         eval_temperature: The temperature of evaluation, if it is not that of training.
@@ -80,6 +82,7 @@ class BeaconTrainer(GRPOTrainer):
         dialogue: Dialogue | None = None,
         cut_stalls: bool = False,
         cut_patience: int = PATIENCE,
+        train_turns: int | None = None,
         make_eval_env: Callable[[], Env] | None = None,
         eval_episodes: int = 128,
         eval_temperature: float | None = None,
@@ -94,7 +97,8 @@ class BeaconTrainer(GRPOTrainer):
             credit = Credit(estimator, credit or {}, dialogue.invalid_penalty)
         self._credit, self._max_parallel = credit, max_parallel
         self._new_cutter = cutters(cut_stalls, cut_patience)
-        self._arena = Arena(make_env, dialogue, max_parallel)
+        in_training = dialogue if train_turns is None else replace(dialogue, max_turns=train_turns)
+        self._arena = Arena(make_env, in_training, max_parallel)
         self._make_eval_env = make_eval_env or make_env
         Arena(self._make_eval_env, dialogue).check()
         loading: Any = args.model_init_kwargs or {}
