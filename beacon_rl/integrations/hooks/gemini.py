@@ -72,10 +72,10 @@ def _call(tool: str, arguments: object, result: object, failed: bool) -> Call:
 
 
 def _logged(fields: Json) -> Call:
-    part, *_ = fields.get("result") or [{}]
-    response = part.get("functionResponse", {}).get("response", {})
-    result = response.get("error", response.get("output"))
-    return _call(fields["name"], fields.get("args"), result, "error" in response)
+    result = fields.get("result")  # a text, a part, or a list of them
+    part = result[0] if isinstance(result, list) and result else result
+    answer = part.get("functionResponse", {}) if isinstance(part, dict) else {}
+    return _call(fields["name"], fields.get("args"), result, "error" in answer.get("response", {}))
 
 
 HOST = Gemini()
