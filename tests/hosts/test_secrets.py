@@ -92,6 +92,8 @@ def cases(secret):
         endings = "1234567" if secret.isdecimal() else [""] * 7
         texts = (json.dumps([*call, result]).replace("{}", secret + end) for end in endings)
         yield list(map(json.loads, texts))
+    for result in ("attempt {}: wrong pin ", "{} rows done for "):  # beside a number that moves
+        yield [("Bash", {"command": "./retry"}, result.format(n) + secret) for n in range(7)]
 
 
 @pytest.fixture
@@ -108,7 +110,7 @@ def test_the_hook_stores_none_and_the_model_still_gets_its_evidence(claude, quic
         told += secret in str([claude.batch(call, **session) for call in calls])
         stored = b"".join(path.read_bytes() for path in Path("state").rglob("*.*"))
         assert secret.encode() not in stored, calls[0]
-    assert told > 0.8 * len(CALLS) and len(list(Path("state").rglob("*.txt"))) == len(CALLS)
+    assert told > 0.8 * len(CALLS) and len(list(Path("state").rglob("*.txt"))) > len(CALLS)
 
 
 def test_scan_writes_none_unless_it_is_asked_for_excerpts(quick, secret, capsys):

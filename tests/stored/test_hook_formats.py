@@ -40,14 +40,14 @@ def unpack(version, tmp_path):
     return shutil.copytree(sample, tmp_path / "claude-code", copy_function=shutil.copyfile)
 
 
-@pytest.mark.parametrize("version", [1])
-def test_halts_counters_and_milestones_are_kept(version, send, tmp_path, capsys):
+@pytest.mark.parametrize(("version", "steps"), [(1, 23), (2, 15)])
+def test_halts_counters_and_milestones_are_kept(version, steps, send, tmp_path, capsys):
     unpack(version, tmp_path)
     denial = send("paused", "PreToolUse")
     assert '"deny"' in denial and "3 of 3 tests pass" in denial and "Stalled after" in denial
     assert '"continue": false' in send("paused", "PreToolUse", agent_id="a1")
     assert main(["hook", "status", "--session", "paused"]) == 3
-    assert "paused, 23 steps" in capsys.readouterr().out
+    assert f"paused, {steps} steps" in capsys.readouterr().out
     send("paused", "UserPromptSubmit", prompt="Go on")
     assert send("paused", "PreToolUse") == send("paused", "PreToolUse", agent_id="a1") == ""
     assert "Progress check" in "".join(
