@@ -1,20 +1,22 @@
-"""Time and memory of the stall controller: per step, over a long run, and on hostile results."""
+"""The stall controller's time for a step and the size of its state, as Markdown."""
 
 import json
 import random
-import statistics
+import string
+import sysconfig
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from pathlib import Path
 
+from beacon_rl.reports.page import Cell, Column, Table
+from beacon_rl.reports.stats import median
 from beacon_rl.runtime import Controller, ToolEvent
 
-SIZE, AGES, SAMPLE = 2048, (100, 5000, 100_000), 200
-WORDS = ["order", "cart", "price", "stock", "user", "token", "route", "cache", "queue", "batch"]
+SIZE, SAMPLE, AGE = 2048, 500, 5000
 generator = random.Random(0)
-
-
-def filled(line: Callable[[int], str]) -> str:
-    return "\n".join(line(number) for number in range(60))[:SIZE]
+WORDS = ["".join(generator.choices(string.ascii_lowercase, k=5)) for _ in range(3000)]
+LIBRARY = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-z]*.py"))
+CODE = [line for path in LIBRARY for line in path.read_text("utf-8").splitlines()]
 
 
 def words() -> str:
@@ -22,18 +24,18 @@ def words() -> str:
 
 
 def source(step: int) -> ToolEvent:
-    text = filled(lambda n: f"{n}\t    value = {words()}")
-    return ToolEvent("Read", {"file_path": f"src/module{step}.py"}, text)
+    start = 60 * step % (len(CODE) - 200)
+    text = "\n".join(f"{n}\t{line}" for n, line in enumerate(CODE[start : start + 200], 1))
+    return ToolEvent("Read", {"file_path": f"src/module{step}.py"}, text[:SIZE])
 
 
 def log(step: int) -> ToolEvent:
-    text = filled(
-        lambda n: (
-            f"2026-03-01T10:{n:02}:07Z pid={step} "
-            f"request_id={generator.getrandbits(64):016x} {words()} took {n}ms"
-        )
+    lines = (
+        f"2026-03-01T10:{n:02}:07Z pid={step} "
+        f"request_id={generator.getrandbits(64):016x} {words()} took {n}ms"
+        for n in range(60)
     )
-    return ToolEvent("Bash", {"command": f"./serve --port {step}"}, text)
+    return ToolEvent("Bash", {"command": f"./serve --port {step}"}, "\n".join(lines)[:SIZE])
 
 
 def records(step: int) -> ToolEvent:
@@ -41,51 +43,39 @@ def records(step: int) -> ToolEvent:
     return ToolEvent("query", {"page": step}, json.dumps(rows))
 
 
-def microseconds(controller: Controller, event: ToolEvent) -> float:
-    start = time.perf_counter()
-    controller.observe(event)
-    return 1e6 * (time.perf_counter() - start)
+def short(step: int) -> ToolEvent:
+    return ToolEvent("lookup", {"id": step}, words())
 
 
-def summary(times: Iterable[float]) -> str:
-    low, median, high = statistics.quantiles(times, n=4)
-    return f"{median:.0f} us a step (quartiles {low:.0f}, {high:.0f})"
-
-
-def aged(steps: int) -> Controller:
-    """A controller that has seen this many results, with every line new."""
-    controller, text = Controller(), source(0).result
-    for step in range(steps):
-        result = text.replace("value", f"v_{step}")
-        controller.observe(ToolEvent("Read", {"file_path": f"{step}.py"}, result))
-    return controller
+def measure(kind: Callable[[int], ToolEvent], age: int = 0) -> list[Cell]:
+    """CPU microseconds a step and kilobytes of state, once `age` steps have been observed."""
+    controller, times = Controller(), []
+    for step in range(age + SAMPLE):
+        event, start = kind(step), time.thread_time()
+        controller.observe(event)
+        times.append(1e6 * (time.thread_time() - start))
+    return [median(times[age:]), len(json.dumps(controller.state())) // 1000]
 
 
 def main() -> None:
-    for kind in (source, records, log):
-        controller = Controller()
-        times = [microseconds(controller, kind(step)) for step in range(1000)]
-        print(f"2 KB of {kind.__name__}: {summary(times)}")
-
-    # The ages take turns, so that a busy machine slows them alike.
-    controllers = {age: aged(age) for age in AGES}
-    sizes = [len(json.dumps(controller.state())) for controller in controllers.values()]
-    rounds = [
-        [microseconds(controller, source(step)) for controller in controllers.values()]
-        for step in range(SAMPLE)
+    rows: list[list[Cell]] = [
+        ["one line", *measure(short)],
+        ["2 KB of source code", *measure(source)],
+        ["2 KB of JSON records", *measure(records)],
+        ["2 KB of log lines", *measure(log)],
+        [f"2 KB of log lines, after {AGE:,} steps", *measure(log, AGE)],
     ]
-    for age, size, column in zip(AGES, sizes, zip(*rounds, strict=True), strict=True):
-        print(f"after {age} steps: {summary(column)}; state {size // 1000} KB")
+    columns = [Column("Result"), Column("Median CPU time a step (µs)", 0), Column("State (KB)")]
+    print(Table("Speed", columns, rows).markdown())
 
-    text = source(0).result
-    for name, result in {
-        "text": text * (50_000_000 // SIZE),
-        "one line of digits": "7" * 50_000_000,
-        "binary": generator.randbytes(50_000_000).decode("latin-1"),
-    }.items():
-        start = time.perf_counter()
+    huge = {"text": source(0).result * 25_000, "digits": "7" * 50_000_000}
+    huge["random bytes"] = generator.randbytes(50_000_000).decode("latin-1")
+    seconds = []
+    for name, result in huge.items():
+        start = time.thread_time()
         Controller().observe(ToolEvent("Bash", {"command": "./dump"}, result))
-        print(f"50 MB of {name}: {1e3 * (time.perf_counter() - start):.0f} ms")
+        seconds.append(f"{time.thread_time() - start:.1f} s as {name}")
+    print(f"\nOne result of 50 MB takes {', '.join(seconds)}.")
 
 
 if __name__ == "__main__":

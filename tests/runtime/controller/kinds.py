@@ -663,6 +663,11 @@ STALLED = {
     "one version after another, the same failure": lambda i, name, r: [
         sh(f"pip install a==1.{i}", f"Fetching {r.randrange(99)} kB\n{PAGE}\nerror: build failed")
     ],
+    "a score that wanders below its threshold": lambda i, name, r: [
+        edit(name, "x"),
+        call("review", f"score {r.uniform(5, 6.5) if i else 7:.2f}, threshold 8"),
+    ],
+    "a key that was revoked": lambda i, name, r: [call("api", "Error: 401 Unauthorized")],
     "a long cycle": lambda i, name, r: [call("view", lines(9 * (i % 5), 9), path=NAMES[i % 5])],
     "a window that creeps": lambda i, name, r: [call("view", lines(i, 60), path="a.py", start=i)],
     "a trickle": lambda i, name, r: [sh("ls", "a b")] * 5 + [sh("fortune", prose(i))],
@@ -670,9 +675,16 @@ STALLED = {
 }
 
 
-def events_of(kind, seed=0):
-    generator = random.Random(seed)
-    return [event for i in range(45) for event in kind(i, NAMES[i], generator)]
+# These take longer to tell from healthy work. Each must be halted within so many rounds.
+SLOW = {
+    "waiting for ever": (lambda i, name, r: [sh("sleep 60; ci status", "queued")], 50),
+    "changes that nothing confirms": (lambda i, name, r: [edit(f"v{i}", f"v{i + 1}")], 700),
+}
+
+
+def events_of(kind, rounds=45):
+    generator = random.Random(0)
+    return [event for i in range(rounds) for event in kind(i, NAMES[i % len(NAMES)], generator)]
 
 
 KNOWN_LIMITS = {

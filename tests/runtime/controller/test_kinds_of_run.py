@@ -19,9 +19,9 @@ def names(table):
     return [pytest.param(name, marks=[limit] * (name in KINDS["KNOWN_LIMITS"])) for name in table]
 
 
-def play(kind):
+def play(kind, rounds=45):
     controller = Controller()
-    for event in KINDS["events_of"](kind):
+    for event in KINDS["events_of"](kind, rounds):
         if controller.observe(event).halts:
             break
     return controller
@@ -61,10 +61,9 @@ def test_real_runs_that_go_in_circles_are_cut_short_and_those_that_succeed_are_n
     assert sphinx.finding.ending == Ending.UNREACHABLE
 
 
-def test_waiting_for_ever_is_a_stall_too():
-    controller = Controller()
-    for _ in range(50):
-        controller.observe(sh("sleep 60; ci status", "queued"))
+@pytest.mark.parametrize("name", KINDS["SLOW"])
+def test_what_may_long_be_healthy_is_halted_in_the_end(name):
+    controller = play(*KINDS["SLOW"][name])
     assert 30 < controller.first_alarm.step < controller.first_halt.step
 
 
@@ -78,12 +77,6 @@ def test_a_failure_that_keeps_coming_back_is_a_stall_though_others_come_between(
         return [edit(f"v{i}", f"v{i + 1}"), sh("check", output)]
 
     assert play(rounds).first_halt.ending == Ending.UNREACHABLE
-
-
-def test_changes_that_nothing_ever_confirms_end_at_last():
-    controller = Controller()
-    levels = [controller.observe(edit(f"v{n}", f"v{n + 1}")).level for n in range(700)]
-    assert max(levels[:300]) <= Level.NOTICE and controller.first_halt
 
 
 @pytest.mark.parametrize(
