@@ -1,6 +1,7 @@
 """Reducing a tool event to what decides whether it is fresh."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -15,11 +16,12 @@ BRIEF, BRIEF_LINES = 400, 4  # characters and lines: an answer, as against a pag
 SENTENCE, LONG_REPLY = 25, 60  # words: a short text, and a reply that may itself be the work
 
 _FILE, _VERSION, _CALL, _OUTCOME, _SUBJECT, _STATE, _CODE = range(1, 8)  # a seed for each kind
+_NONE, _read_short = frozenset[int](), lru_cache(maxsize=2048)(read_text)
 _PRIME = 4_294_967_291
 _LINE_NUMBER = lazy(r"\n *+\d++(?:[\t→]| ?\||[:-](?!\d))")  # as `cat -n` and file viewers print it
 _MENTION = lazy(r"[\u3000-\u9fff]|[^\W\d][\w-]*+(?:[ #]{1,2}+\d++(?!:\d))?")  # such as desk 2
 _FILE_NAME = lazy(r"(?<!\S)(?=\S*?[a-z][./]|\S*?\.[a-z]|\S*?/)\S++")
-_ID = lazy(r"(?<![\w-])[a-z][a-z_-]*+\d[\w-]*+")  # such as ord-17
+_ID = lazy(r"(?<![\w-])(?![\da-f]{6})[a-z][a-z_-]*+\d[\w-]*+")  # such as ord-17, but no hash
 
 
 class Write(NamedTuple):
@@ -69,36 +71,45 @@ def read_event(event: ToolEvent, role: Role | None = None) -> tuple[Evidence, Ca
     arguments = calls.arguments_of(event.arguments)
     call = calls.read_call(event.tool, arguments, role)
     key = call_key(event.tool, arguments)
-    output, status = ("", None) if call.role == "think" else unwrap(as_text(event.result))
-    text = _LINE_NUMBER().sub("\n", "\n" + output).strip() if "\n" in output else output
-    numbered = bool(_LINE_NUMBER().match("\n" + output[:20]))
-    if text in ("none", "None", "null") and (call.command or call.role in ("write", "action")):
-        text = ""  # a change with nothing to return
-    values = "\n".join([as_text(event.tool), *[as_text(v) for _, v in calls.values_of(arguments)]])
-    result, said, head = read_text(text), read_text(values[:END_SIZE]), text[:BRIEF].lower()
+    raw = "" if call.role == "think" else as_text(event.result)
+    if raw in ("none", "None", "null") and (call.command or call.role in ("write", "action")):
+        raw = ""  # a change with nothing to return
+    read = _read_result if len(raw) <= BRIEF else _read_result.__wrapped__
+    output, status, result, numbered, brief, announced, codes, form = read(raw)
+    asked = "\n".join([as_text(value) for _, value in calls.values_of(arguments)])[:END_SIZE]
+    said = (_read_short if len(asked) <= BRIEF else read_text)(f"{event.tool}\n{asked}")
 
-    brief = len(text) <= BRIEF and len(result.lines) <= BRIEF_LINES
-    failed = bool(event.is_error or status) or (not numbered and wording.opens_with_error(head))
-    tone = -1 if failed else 0 if numbered else _tone(text, call, brief, said.words)
+    failed = bool(event.is_error or status or announced)
+    tone = -1 if failed else 0 if numbered else _tone(result.source, call, brief, said.words)
     write = _write(call) if call.role == "write" and tone >= 0 else None
-    subjects = prose = codes = frozenset[int]()
+    subjects = prose = _NONE
     ok = tone > 0 or status == 0
     if tone >= 0 and not write and _may_mean_done(event.tool, call, result, said, brief, ok):
         subjects, prose = _subjects(event.tool, call)
-
-    if len(text) <= BRIEF:
-        codes = frozenset([crc32(encoded(code), _CODE) for code in _ID().findall(head)])
-    form = sum(codes) + result.form() if len(text) <= BRIEF else len(result.lines)
     outcome = crc32(b"%d %d" % (sum(result.lines), status or failed), _OUTCOME)
     state = crc32(b"%d %d %d" % (key, form, status or failed), _STATE)
-    known = [key, outcome, state, *subjects, *prose, *codes, *said.lines, *said.phrases]
+    known = {key, outcome, state}
     if call.role == "read" and call.path and not failed:  # writing it back would change nothing
-        known.append(version_key(file_key(call.path), crc32(encoded(output))))
-    keys = frozenset(known).union(said.vocabulary, result.vocabulary, result.lines, result.phrases)
-    asked = values.partition("\n")[2].lower()
-    specific = call.is_file or (len(asked) > 3 and asked in head)
+        known.add(version_key(file_key(call.path), crc32(encoded(output))))
+    keys = _NONE.union(known, subjects, prose, codes, said.lines, said.phrases, said.vocabulary)
+    keys = keys.union(result.lines, result.phrases, result.vocabulary)
+    specific = call.is_file or (len(asked) > 3 and asked.lower() in output[:BRIEF].lower())
     facts = subjects, prose, call, result, said, brief, failed, tone, write, codes, specific
     return Evidence(key, outcome, state, keys, *facts), call, output
+
+
+@lru_cache(maxsize=2048)
+def _read_result(raw: str) -> tuple[str, int | None, Text, bool, bool, bool, frozenset[int], int]:
+    """What can be told without the call. Short results recur, and are cached."""
+    output, status = unwrap(raw)
+    text = _LINE_NUMBER().sub("\n", "\n" + output).strip() if "\n" in output else output
+    numbered = bool(_LINE_NUMBER().match("\n" + output[:20]))  # a part of a file gives no verdict
+    result, head, is_short = read_text(text), text[:BRIEF].lower(), len(text) <= BRIEF
+    brief = is_short and len(result.lines) <= BRIEF_LINES
+    announced = not numbered and wording.opens_with_error(head)
+    codes = frozenset([crc32(encoded(code), _CODE) for code in _ID().findall(head * is_short)])
+    form = sum(codes) + result.form() if is_short else len(result.lines)
+    return output, status, result, numbered, brief, announced, codes, form
 
 
 def call_key(tool: str, arguments: Mapping[str, Any]) -> int:

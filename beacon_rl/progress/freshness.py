@@ -15,10 +15,12 @@ NEW_SHARE = 0.35  # of the phrases in the lines that changed
 NEW_PROSE_SHARE = 0.7  # of the phrases that the agent wrote
 EDGE = 0.2  # of a file's lines: a read with no more new ones only moved its window
 LINES_READ = 6  # of a result's unseen lines, for their numbers
+_RESTS = 1  # marks a call that has given one result twice, and so does not count its attempts
 MAX_FILES, MAX_NUMBERS, MAX_CALLS = 500, 64, 64
 
-NEWS = ("new_words", "new_phrases", "new_data", "new_measure", "new_state", "new_subject")
+NEWS = ["new_words", "new_phrases", "new_data", "new_measure", "new_state", "new_subject"]
 """The ways in which a step other than a write can be fresh. Each is a method of `Freshness`."""
+_NEWS_OF_A_READ = NEWS[-1:] + NEWS[:-1]  # the likeliest first, for speed
 
 
 class Freshness:
@@ -28,8 +30,8 @@ class Freshness:
         news: Why the last step was fresh: one of `NEWS`, or "new_version". Empty if it was stale.
         repeated: The last step's call had been made before.
         changed: The last step changed the world, and showed nothing of the effect.
-        faint: The last step's news, if any, was slight: a word or two in yet another error, or the
-            edge of a part of a file that was read before.
+        faint: The last step's news, if any, was slight: a word or two after an error, or the edge
+            of a part of a file that was read before.
     """
 
     def __init__(self) -> None:
@@ -37,7 +39,7 @@ class Freshness:
         self._versions: dict[int, int] = {}  # of each file
         self._courses: dict[int, Course] = {}  # of each number that moves
         self._since_change: dict[int, None] = {}  # the calls made since the world last changed
-        self._steps, self._failing = 0, False
+        self._steps = self._failing = 0  # the second is the last call, if it was refused
         self.news = ""
         self.repeated = self.changed = self.faint = False
 
@@ -46,16 +48,19 @@ class Freshness:
         self._steps += 1
         unseen, role = self._seen.add(evidence.keys), evidence.shape.role
         self.repeated, self.faint, self.news = evidence.call not in unseen, False, ""
+        if not unseen and evidence.call in self._since_change:
+            self._seen.add({evidence.call ^ _RESTS})
         if unseen or evidence.write:
-            ways = NEWS if evidence.outcome in unseen else NEWS[-1:]
-            for way in ("new_version",) if evidence.write else ways:
+            ways = _NEWS_OF_A_READ if role == "read" else NEWS
+            ways = ways if evidence.outcome in unseen else ["new_subject"]
+            for way in ["new_version"] if evidence.write else ways:
                 if getattr(self, way)(evidence, unseen):
                     self.news = way
                     break
         self.faint &= self.news in ("new_words", "new_phrases")
         blind = self.news == "new_subject" or (role == "action" and bool(evidence.subjects))
         self.changed = self.news == "new_version" or (bool(self.news) and blind and role != "read")
-        self._failing = evidence.tone < 0
+        self._failing = evidence.call if evidence.tone < 0 else 0
         if self.changed or len(self._since_change) > MAX_CALLS:
             self._since_change.clear()
         self._since_change[evidence.call] = None
@@ -79,9 +84,11 @@ class Freshness:
         """The result has a word that neither a tool nor the agent has used."""
         result = evidence.result
         count = result.new_words(unseen, evidence.said.words)
-        if count < FEW and self._failing and evidence.tone < 0:
+        again = evidence.call in self._since_change
+        between_refusals = again and evidence.call != self._failing
+        if count < FEW and self._failing and (between_refusals or evidence.tone < 0):
             self.faint = True
-            return count > 0 and evidence.call not in self._since_change
+            return count > 0 and not again
         if evidence.shape.path and not self.repeated:
             self.faint = len(result.lines.keys() & unseen) < EDGE * len(result.lines)
         return count > 0
@@ -134,6 +141,8 @@ class Freshness:
             value = float(f"{value:.5g}")  # it is stored, and a long number may be a secret
             if before := self._courses.get(label):
                 now = self._courses[label] = before.then(value, self._steps)
+                if evidence.call ^ _RESTS in self._seen:
+                    now = now._replace(rested=True)
                 fresh |= measures_work(kind, before, now, tried, brief, failed)
             else:
                 # Of a long one that has never moved, only a hash is kept.
@@ -148,7 +157,7 @@ class Freshness:
     def new_state(self, evidence: Evidence, unseen: Set[int]) -> bool:
         """A call made before shows known things in a new mix, such as a list that got shorter."""
         changed = len(evidence.result.lines.keys() & unseen)
-        if not self.repeated or (self.faint and changed):
+        if not self.repeated or (self.faint and changed and evidence.tone < 0):
             return False
         if evidence.state in unseen:
             # An id that has come up before names something. One that has not may be noise.
@@ -184,4 +193,4 @@ class Freshness:
         self._versions = {int(file): int(version) for file, version in state["versions"]}
         self._courses = {int(label): Course(*course) for label, *course in state["numbers"]}
         self._since_change = dict.fromkeys(map(int, state["since_change"]))
-        self._steps, self._failing = int(state["steps"]), bool(state["failing"])
+        self._steps, self._failing = int(state["steps"]), int(state["failing"])

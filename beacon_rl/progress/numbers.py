@@ -13,7 +13,10 @@ MAX_LINE, MAX_NUMBERS = 400, 16  # read of one line
 
 _WITH_DIGITS = lazy(r"(?<![a-z_#])([a-z_#]*+-?\d[\da-z_]*+(?:[-.,:]\d[\da-z_]*+)*+)")
 # This leaves out clocks, dates, addresses, ids and times since the epoch.
-_NUMBER = lazy(r"(?!1[6-9]\d{8})(-?\d{1,3}(?:,\d{3}){1,5}|-?\d{1,15})(?:[.,](\d++))?([a-z]{0,7})")
+_NUMBER = lazy(
+    r"^(?!1[6-9]\d{8}|(?=\d*+[a-f])[\da-f]{6})"
+    r"(-?\d{1,3}(?:,\d{3}){1,5}|-?\d{1,15})(?:[.,](\d++))?([a-z]{0,7})"
+)
 
 
 class Number(NamedTuple):
@@ -33,7 +36,7 @@ def numbers_in(line: bytes) -> tuple[Number, ...]:
             before = " ".join(parts[at - 1][-32:].split(" ")[-4:])
             after = unit or "\0".join(parts[at + 1 : at + 4 : 2])[:24]
             label, kind = kind_of_number(before, after)
-            if kind != "name":
+            if kind != "name" and not before.endswith("/"):  # in an address, or a total
                 value = float(f"{whole.replace(',', '')}.{fraction}")
                 numbers.append(Number(crc32(label, len(numbers)), value, kind))
     return tuple(numbers)

@@ -56,6 +56,8 @@ class Text(NamedTuple):
     def is_new(self, share: float, unseen: Set[int], own: Set[bytes]) -> bool:
         """Whether more than `share` of the phrases in the `unseen` lines are unseen too."""
         found = self.phrases.keys() & unseen
+        if not found and len(self.lines) == 1 and _ZERO in self.plain:
+            return False
         new = len([key for key in found if not own or own.isdisjoint(self.phrases[key].split())])
         if new > min(share * len(self.phrases), PLENTY):
             return True

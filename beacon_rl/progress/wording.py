@@ -4,7 +4,6 @@ Words only settle what behaviour cannot. A result in words that are not listed h
 whether it was seen before, and a number by how it moves.
 """
 
-from collections.abc import Set
 from functools import lru_cache
 from typing import Literal
 
@@ -16,16 +15,18 @@ Kind = Literal["work", "attempts", "time", "name", "amount", "plain"]
 
 
 class Lexicon:
-    """Words to look for. One that ends in * is a stem, and one in a wide script may be anywhere."""
+    """Words to look for. One that ends in * is a stem, and *x or a wide script may be anywhere."""
 
     def __init__(self, entries: str) -> None:
         self.entries, words = entries, frozenset(entries.split())
         stems = tuple(word[:-1] for word in words if word.endswith("*"))
-        fragments = [word for word in words if word > "\u0e00"]
+        parts = [word[1:] for word in words if word[0] == "*"]
+        wide = [word for word in words if word > "\u0e00"]
 
         @lru_cache(maxsize=4096)
         def holds(word: str) -> bool:
-            return word in words or word.startswith(stems) or any(f in word for f in fragments)
+            found = any(map(word.__contains__, parts if word.isascii() else wide))
+            return found or word in words or word.startswith(stems)
 
         self._holds = holds
 
@@ -61,16 +62,16 @@ _VERDICTS = Lexicon(f"{_ERROR.entries} {_NO.entries} {_YES.entries} 0 false up-t
 
 _KINDS: dict[Kind, Lexicon] = {
     "time": Lexicon(
-        "s ms us ns m h d sec secs second* sekund* segund* millis* min mins minut* hour* time* "
-        "elapsed uptime idle* wait* age ago eta took duration* latency dauer* zeit laufzeit tiempo "
-        "temps durée сек* мс мин* врем* 秒 分 時 时 초 분"
+        "s ms us ns m h d sec secs *second sekund* segund* millis* min mins minut* hour* time* "
+        "elapsed* uptime idle* wait* age ago eta took duration* latency dauer* zeit laufzeit "
+        "tiempo temps durée сек* мс мин* врем* 秒 分 時 时 초 분"
     ),
     "name": Lexicon(
         "id pid tid port seq* line column col char position offset cursor rev revision version "
-        "token* cost* usd budget credit* quota context cpu mem memory battery 토큰 トークン 令牌"
+        "*token cost* usd budget credit* quota context cpu mem memory battery 토큰 トークン 令牌"
     ),
     "attempts": Lexicon(
-        "step steps attempt* try tries tried retr* restart* turn* round* iter* poll* check checks "
+        "step *steps *attempt try tries tried retr* restart* turn* round* iter* poll* check checks "
         "call* action* move moves request* message* msg frame* screenshot* snapshot* "
         "tick* cycle* heartbeat* schritt* "
         "versuch* runde* nachricht* étape* tentativ* essai* paso* passo* intento* mensa* шаг* "
@@ -117,7 +118,8 @@ def opens_with_error(text: str) -> bool:
     return bool(_BAD_STATUS().match(line)) and (not line[0].isdigit() or tone(line) < 0)
 
 
-def tone(text: str, own: Set[bytes] = frozenset()) -> int:
+@lru_cache(maxsize=256)
+def tone(text: str, own: frozenset[bytes] = frozenset()) -> int:
     """1 if a lower-case answer says yes, -1 if it says no, and 0 if that cannot be told.
 
     The verdict comes first, so a remark after it changes nothing. The call's `own` words are an

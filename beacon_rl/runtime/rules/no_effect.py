@@ -1,5 +1,6 @@
 """The rules for changes that lead nowhere: a check, a score or the milestones stand still."""
 
+from beacon_rl.progress.evidence import file_key
 from beacon_rl.runtime.rules.base import Observation, Rule
 from beacon_rl.runtime.verdicts import Ending, Level
 
@@ -26,7 +27,8 @@ class UnchangedCheck(Rule):
             self.count, self.streak, self.changed, self.tally = 0.0, 0.0, False, {}
         elif step.tracker.freshness.changed:
             self.changed = True
-            self.moved_on |= evidence.write is not None and self.add(evidence.write.file) == 1
+            stem = "".join(filter(str.isalpha, seen.call.path))  # try_2.py is try_1.py over again
+            self.moved_on |= evidence.write is not None and self.add(file_key(stem)) == 1
         elif step.fresh and (seen.call.role is None or _is_check(step)):
             self.count = 0.0 if self.count == self.streak else max(self.count - 1, 0.0)
             self.streak, self.changed, self.moved_on = 0.0, False, False
@@ -93,4 +95,5 @@ def _is_check(step: Observation) -> bool:
         return False
     if call.searches or (call.role == "read" and (call.path or call.command)):
         return False
-    return step.tracker.freshness.repeated or (step.seen.failed and not step.fresh)
+    is_run = step.seen.failed or bool(call.command)
+    return step.tracker.freshness.repeated or (is_run and not step.fresh)
