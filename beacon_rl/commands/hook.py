@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import gc
 import json
+import os
 import sys
 
 from beacon_rl.errors import InputError
@@ -19,14 +20,12 @@ _ACTIONS = {"install", "uninstall", "status", "-h", "--help"}
 
 
 def _answer_event(argv: list[str]) -> int:
-    # Collecting garbage, during the imports and at exit, would take a tenth of our short life.
-    gc.disable()
-    atexit.register(gc.freeze)
+    gc.disable()  # collecting garbage during the imports would only slow down our short life
     error = ""
     try:
         from beacon_rl.integrations.hooks.events import respond
 
-        event = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+        event = sys.stdin.buffer.read().decode(errors="replace").removeprefix("\ufeff")
         host, load_options = _read_options(argv)
         answer, error = respond(load_host(host), json.loads(event), load_options)
     except Exception as fault:  # whatever went wrong, the user's agent goes on
@@ -39,7 +38,17 @@ def _answer_event(argv: list[str]) -> int:
         print(json.dumps(answer))
     if error:  # Claude Code passes on the standard error of a hook that fails, and of no other
         print(error, file=sys.stderr)
-    return 1 if error else 0
+    status = 1 if error else 0
+    if sys.argv[1:] == ["hook", *argv]:  # this process is ours, and no caller's
+        atexit.register(_exit_at_once, status)
+    return status
+
+
+def _exit_at_once(status: int) -> None:
+    """The state is saved and closed, and taking Python apart would only keep the agent waiting."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def _read_options(argv: list[str]) -> tuple[str, LoadOptions]:
