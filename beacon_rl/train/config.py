@@ -15,7 +15,7 @@ from omegaconf import MISSING, OmegaConf
 from beacon_envs.success import predicate_path
 from beacon_rl.compose import compose_config, config_errors
 from beacon_rl.credit import ESTIMATORS
-from beacon_rl.credit.segmentation import KINDS, Segmentation
+from beacon_rl.credit.segmentation import KINDS, RULES, Segmentation
 from beacon_rl.credit.settings import Settings
 from beacon_rl.errors import InputError
 from beacon_rl.train.stalls import PATIENCE
@@ -178,7 +178,7 @@ class Config:
             raise InputError(f"reward must be outcome or milestones, not {self.reward!r}")
         if self.resume and self.run_dir is None:
             raise InputError("resume=true needs the run_dir of the run to continue")
-        for name, built_in in (("algo", (*ESTIMATORS, "ppo")), ("segmentation", KINDS)):
+        for name, built_in in (("algo", (*ESTIMATORS, "ppo")), ("segmentation", (*KINDS, *RULES))):
             section = getattr(self, name)
             if section.own and section.name in built_in:
                 raise _unknown_key(f"{name}.", min(section.own), type(section))

@@ -10,7 +10,7 @@ import torch
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_envs.success import UNKNOWN
-from beacon_rl.credit.segmentation import KINDS
+from beacon_rl.credit.segmentation import KINDS, RULES
 from beacon_rl.errors import InputError
 from beacon_rl.train import credit
 from beacon_rl.train.actors import PolicyActor
@@ -96,7 +96,7 @@ class Trainer:
                 learner.slow_to(max(0.0, 1 - self.iteration / config.train.iterations))
         self.iteration += 1
         rng = self._rng()
-        own_rule = config.segmentation.name not in KINDS  # which may read any column
+        own_rule = config.segmentation.name not in (*KINDS, *RULES)  # which may read any column
         with_state = own_rule or name not in credit.IGNORE_STATE
         train, cuts = config.train, config.train.cut_stalls
         episodes = self.collect(
