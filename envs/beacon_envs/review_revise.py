@@ -117,11 +117,11 @@ class ReviewRevise(Rules):
         worst = to_fix.argmax(axis=1)
         worst[to_fix[self.rows, worst] == 0] = -1
         self.flagged = np.where(check, worst, self.flagged)
+        improved = new_bests(self.best, score, check & (score != self.reported))
         self.reported = np.where(check, score, self.reported)
         passes = score >= THRESHOLD
         escalate = kind == ESCALATE
         success = ((kind == SUBMIT) & passes) | (escalate & ~passes & (worst < 0))
-        improved = new_bests(self.best, score, check)
 
         section = ((self.open + 1) * 16 + after) * 2 + no_source
         detail = np.where(

@@ -120,7 +120,8 @@ def best_scores(floors: Array) -> Array:
 def new_bests(best: Array, scores: Array, scored: Array) -> Array:
     """Flag the episodes that were `scored` on this step, and beat their best."""
     beaten = np.zeros(len(scores), dtype=bool)
-    beaten[scored] = list(map(BestScore.beaten_by, best[scored], scores[scored].tolist()))
+    if len(rows := scored.nonzero()[0]):
+        beaten[rows] = list(map(BestScore.beaten_by, best[rows].tolist(), scores[rows].tolist()))
     return beaten
 
 

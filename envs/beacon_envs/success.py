@@ -39,7 +39,7 @@ _KNOWN_TASKS = {
 
 def on_goal_square(lake: Any, observation: Any, info: Info) -> bool:
     """FrozenLake's goal, whatever its rewards are."""
-    return bool(lake.desc.flat[lake.s] == b"G")
+    return bool(lake.desc.item(lake.s) == b"G")
 
 
 def predicate_path(rule: str) -> str | None:
@@ -81,6 +81,7 @@ class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
     def __init__(self, env: gym.Env[Any, Any], success: Predicate | str | None = "auto") -> None:
         gym.utils.RecordConstructorArgs.__init__(self, success=success)
         super().__init__(env)
+        self._inmost = env.unwrapped  # found once: each look-up walks every wrapper
         self._auto = success in (None, "auto")
         rule = _default_rule(env.unwrapped) if self._auto or success is None else success
         self._predicate = _load_predicate(rule) if isinstance(rule, str) else rule
@@ -121,7 +122,7 @@ class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         self, observation: Any, reward: SupportsFloat, terminated: bool, truncated: bool, info: Info
     ) -> bool | None:
         if self._predicate is not None:
-            return bool(self._predicate(self.unwrapped, observation, info))
+            return bool(self._predicate(self._inmost, observation, info))
         return self._by_ending(self._rule, reward, terminated, truncated)
 
     def _by_ending(

@@ -92,7 +92,7 @@ class PredicateMilestones(_Milestones):
         newly_reached = [
             name
             for name, holds in self._predicates.items()
-            if holds(self.unwrapped, observation, info) and self._ledger.record(name)
+            if holds(self._inmost, observation, info) and self._ledger.record(name)
         ]
         return bool(newly_reached)
 
@@ -122,7 +122,7 @@ class ScoreMilestones(_Milestones):
 
     def _advanced(self, observation: Any, info: Info) -> bool:
         if not isinstance(self._score, str):
-            score = float(self._score(self.unwrapped, observation, info))
+            score = float(self._score(self._inmost, observation, info))
         elif self._score in info or self._best.best is None:
             score = float(info.get(self._score, 0.0))
         else:
