@@ -191,6 +191,7 @@ class Config:
         if by_competence := train.tuned_lr_by_competence:
             nearest = min(by_competence, key=lambda key: abs(key - self.warm_start.competence))
             train.tuned_lr = train.tuned_lr | by_competence[nearest]
+        self.looked_up = [key for key in ("lr", "entropy_bonus") if getattr(train, key) is None]
         if train.lr is None:
             train.lr = self._tuned(train.tuned_lr)
         if train.entropy_bonus is None:

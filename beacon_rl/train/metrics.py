@@ -1,4 +1,4 @@
-"""What is logged about a batch. docs/guides/runs.md defines each figure."""
+"""What is logged about a batch. docs/guides/training.md defines each figure."""
 
 from typing import Any
 

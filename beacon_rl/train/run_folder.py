@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import platform
+import shlex
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -88,14 +89,19 @@ class RunFolder:
                 f"{self.path} is not empty; choose another run_dir, or add resume=true to continue"
             )
         if conflicts := self.conflicts(config):
-            raise InputError(f"cannot resume {self.path} with another config: {conflicts}")
+            raise InputError(
+                f"cannot resume {self.path} with another config: {conflicts}. To use the stored "
+                f"one, write --config-dir {shlex.quote(str(self.path))} resume=true"
+            )
 
     def continuing(self, config: AnyConfig) -> AnyConfig:
-        """`config`, with the ways of the release that began this run."""
-        if not (config.resume and self.config_file.is_file() and self.read_config().env.legacy):
+        """`config`, with the ways and the tuned rates of the release that began this run."""
+        stored = self.read_config() if config.resume and self.config_file.is_file() else None
+        if stored is None or not stored.env.legacy:
             return config
-        env, train = replace(config.env, legacy=True), replace(config.train, scale_rewards=False)
-        return replace(config, env=env, train=train)
+        tuned = {key: getattr(stored.train, key) for key in config.looked_up}
+        train = replace(config.train, scale_rewards=False, **tuned)
+        return replace(config, env=replace(config.env, legacy=True), train=train)
 
     def conflicts(self, config: Config) -> str:
         """The keys in which `config` differs from the stored one, in words."""
