@@ -5,4 +5,7 @@ defaults:
   - segmentation: structural
   - policy: mlp
   - env: tool_chain # last, since an environment may set its own budget and warm start
+  # An experiment cannot see which policy the environment chose, so it names a recipe instead.
+  - optional recipe: none
+  - optional policy/recipe: ${recipe}_${policy}
   - _self_
