@@ -42,11 +42,11 @@ def ablations() -> Iterator[tuple[str, Settings, AbstractContextManager[Any]]]:
     usual = Settings()
     yield WHOLE, usual, nullcontext()
     for rule in RULES:
-        yield f"rule `{rule.name}`", usual.scaled({rule.name: math.inf}), nullcontext()
+        yield f"the rule {rule.name}", usual.scaled({rule.name: math.inf}), nullcontext()
     for news in ("new_version", *NEWS):
-        yield f"`{news}`", usual, patch.object(Freshness, news, lambda *_: False)
+        yield news.replace("_", " "), usual, patch.object(Freshness, news, lambda *_: False)
     yield "the window for trickles", usual, patch.object(nothing_new, "WINDOW", math.inf)
-    yield "the half costs", usual, patch.object(nothing_new, "HALF", 1.0)
+    yield "the reduced costs", usual, patch.multiple(nothing_new, HALF=1.0, TRYING_COST=1.0)
 
 
 def play(episode: Episode) -> dict[str, Outcome]:

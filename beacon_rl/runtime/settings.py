@@ -11,7 +11,7 @@ from beacon_rl.runtime.verdicts import Level
 
 WAIT_ALLOWANCE = 32  # steps that waiting gets on top of the stale ladder
 _LADDERS = ("stale", "milestone")
-RULE_NAMES = ("stale", "check", "wait", "milestone", "score", "retries", "fatal")
+RULE_NAMES = ("stale", "check", "refused", "wait", "milestone", "score", "retries", "fatal")
 
 
 def is_number(value: object) -> bool:
@@ -51,7 +51,7 @@ class Settings:
     """The controller's thresholds and limits. A ladder of None turns its rule off.
 
     Attributes:
-        stale: The ladder for stale steps. Those of the rules `check` and `wait` follow it.
+        stale: The ladder for stale steps. The rules `check`, `refused` and `wait` follow it.
         milestone: The ladder for steps without a milestone.
         max_steps: A hard cap on the steps for one prompt.
         max_seconds: A hard cap on the time for one prompt.
@@ -109,6 +109,7 @@ class Settings:
         ladders = {
             "stale": stale,
             "check": stale.scaled(0.65),
+            "refused": stale,
             "wait": Ladder(*(rung + WAIT_ALLOWANCE for rung in astuple(stale))),
             "milestone": self.milestone or _NEVER,
             "score": Ladder(0.5, 0.75, 1, 1).scaled(self.score_patience),

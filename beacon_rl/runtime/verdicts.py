@@ -109,6 +109,8 @@ def section(title: str, items: tuple[str, ...] | list[str], limit: int = 12) -> 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """The controller's answer to a step, a call that is about to run, or a claim of completion."""
+
     level: Level
     would: Level  # differs from `level` only in observe-only mode
     step: int

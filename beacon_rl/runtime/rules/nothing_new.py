@@ -1,11 +1,11 @@
-"""The rules for steps that bring nothing new: working in vain, and waiting in vain."""
+"""The rules for steps that bring nothing new: working, asking and waiting in vain."""
 
 from beacon_rl.runtime.rules.base import Observation, Rule
 from beacon_rl.runtime.verdicts import Level
 
 WINDOW = 4  # stale steps: news that comes no more often than this is a trickle
 RELIEF = 3.0  # what other news takes off the count
-RETRY_COST, HALF = 0.25, 0.5
+RETRY_COST, TRYING_COST, HALF = 1 / 4, 1 / 3, 1 / 2
 
 
 class Stale(Rule):
@@ -18,10 +18,11 @@ class Stale(Rule):
         freshness, evidence, cost = step.tracker.freshness, step.seen.evidence, 1.0
         if step.verified or (step.fresh and not freshness.faint):
             # The misses before a hit are a search, and the polls before a counter moves are a wait.
-            earned = self.gap if freshness.news == "new_measure" else self.misses
+            misses = self.misses * (step.seen.tool in self.tally)
+            earned = self.gap if freshness.news == "new_measure" else misses
             relief = earned + RELIEF * (self.gap - earned < WINDOW)
             self.count = 0.0 if step.verified else max(self.count - relief, 0.0)
-            self.gap = self.misses = 0.0
+            self.gap, self.misses, self.tally = 0.0, 0.0, {}
             return None
         if step.failure == "transient" and freshness.repeated:
             cost = RETRY_COST
@@ -29,13 +30,34 @@ class Stale(Rule):
             cost = HALF if step.seen.failed else 0.0
         elif step.reread or step.fresh:
             cost = HALF
-        elif not freshness.repeated and self.count >= step.settings.ladders[self.name].replan:
-            cost = HALF  # it was told to change approach, and it does try other calls
-        self.count += cost
         self.gap += cost
+        warned = self.count >= step.settings.ladders[self.name].replan
+        if warned and not freshness.repeated:  # it was told to change approach, and it does try
+            cost = min(cost, TRYING_COST)
+        self.count += cost
         missed = evidence.tone < 0 and evidence.brief and step.seen.call.role in (None, "read")
-        self.misses += cost * (missed and not (evidence.failed or freshness.repeated))
+        if missed and not (evidence.failed or freshness.repeated):
+            self.misses += cost
+            self.add(step.seen.tool)
         return Level.STOP if cost else None
+
+
+class Refused(Rule):
+    """One tool only answers with errors that it gave before, whatever else the agent finds."""
+
+    name, reason = "refused", "a tool has refused {:g} calls in a row, and said nothing new"
+
+    def observe(self, step: Observation) -> Level | None:
+        excused = step.fresh or step.waiting or step.seen.suite or step.failure == "transient"
+        refused = step.seen.failed and not excused
+        if step.verified:
+            self.tally.clear()
+        elif refused:
+            self.add(step.seen.tool)
+        else:
+            self.tally.pop(step.seen.tool, None)
+        self.count = max(self.tally.values(), default=0.0)
+        return Level.STOP if refused and self.tally.get(step.seen.tool) == self.count else None
 
 
 class LongWait(Rule):

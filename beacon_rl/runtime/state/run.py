@@ -105,7 +105,7 @@ class RunState:
             for name, kind in _PARTS.items():
                 setattr(run, name, restored(kind, _copy(stored[name])))
             rules = _copy(stored["rules"])
-            run.rules = {rule.name: restored(rule, rules[rule.name]) for rule in RULES}
+            run.rules = {rule.name: restored(rule, rules.get(rule.name, {})) for rule in RULES}
             for name in _ALARMS:
                 setattr(run, name, _alarm(*stored[name]) if stored[name] else None)
         except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -668,6 +668,10 @@ STALLED = {
         call("review", f"score {r.uniform(5, 6.5) if i else 7:.2f}, threshold 8"),
     ],
     "a key that was revoked": lambda i, name, r: [call("api", "Error: 401 Unauthorized")],
+    "a claim that is refused, between idle look-ups": lambda i, name, r: [
+        call("finish", "Error: the checks do not pass", summary=prose(i)),
+        *[call("fetch", prose(-i - 1), url=name)] * (i % 2),
+    ],
     "a long cycle": lambda i, name, r: [call("view", lines(9 * (i % 5), 9), path=NAMES[i % 5])],
     "a window that creeps": lambda i, name, r: [call("view", lines(i, 60), path="a.py", start=i)],
     "a trickle": lambda i, name, r: [sh("ls", "a b")] * 5 + [sh("fortune", prose(i))],

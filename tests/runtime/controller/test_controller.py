@@ -282,7 +282,7 @@ def test_saving_and_restoring_at_every_step_changes_no_verdict(seed):
     [
         ({"version": 99}, "version 99"),
         ({"format": "other"}, "not a beacon-rl"),
-        ({"rules": {}}, "damaged"),
+        ({"rules": {"stale": {"count": "9"}}}, "damaged"),
         ({"request": []}, "damaged"),
         ({"freshness": {"seen": ["?", ""]}}, "damaged"),
     ],
