@@ -18,7 +18,8 @@ SENTENCE, LONG_REPLY = 25, 60  # words: a short text, and a reply that may itsel
 _FILE, _VERSION, _CALL, _OUTCOME, _SUBJECT, _STATE, _CODE = range(1, 8)  # a seed for each kind
 _NONE, _read_short = frozenset[int](), lru_cache(maxsize=2048)(read_text)
 _PRIME = 4_294_967_291
-_LINE_NUMBER = lazy(r"\n *+\d++(?:[\t→]| ?\||[:-](?!\d))")  # as `cat -n` and file viewers print it
+# As `cat -n`, `grep -n` and file viewers print it:
+_LINE_NUMBER = lazy(r"\n(?:[\w/-]*+\.[\w./-]++:| *+)\d++(?:[\t→]| ?\||[:-](?!\d))")
 _MENTION = lazy(r"[\u3000-\u9fff]|[^\W\d][\w-]*+(?:[ #]{1,2}+\d++(?!:\d))?")  # such as desk 2
 _FILE_NAME = lazy(r"(?<!\S)(?=\S*?[a-z][./]|\S*?\.[a-z]|\S*?/)\S++")
 _ID = lazy(r"(?<![\w-])(?![\da-f]{6})[a-z][a-z_-]*+\d[\w-]*+")  # such as ord-17, but no hash
@@ -102,8 +103,9 @@ def read_event(event: ToolEvent, role: Role | None = None) -> tuple[Evidence, Ca
 def _read_result(raw: str) -> tuple[str, int | None, Text, bool, bool, bool, frozenset[int], int]:
     """What can be told without the call. Short results recur, and are cached."""
     output, status = unwrap(raw)
-    text = _LINE_NUMBER().sub("\n", "\n" + output).strip() if "\n" in output else output
-    numbered = bool(_LINE_NUMBER().match("\n" + output[:20]))  # a part of a file gives no verdict
+    is_size = "\t" in output and len(output.split(maxsplit=2)) == 2  # as `du` prints it
+    text = output if is_size else _LINE_NUMBER().sub("\n", "\n" + output).strip()
+    numbered = output[:1].isdigit() and text[:9] != output[:9]  # a file gives no verdict
     result, head, is_short = read_text(text), text[:BRIEF].lower(), len(text) <= BRIEF
     brief = is_short and len(result.lines) <= BRIEF_LINES
     announced = not numbered and wording.opens_with_error(head)

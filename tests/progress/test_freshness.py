@@ -62,6 +62,12 @@ def test_a_counter_that_advances_does(form):
     assert all(results(*(form.format(n) for n in range(8, 20)))[2:])
 
 
+@pytest.mark.parametrize("hit", ["2:limit = 40", "src/a.py:2:limit = 40", "2\tlimit = 40"])
+def test_a_line_that_was_read_is_stale_under_any_line_number(hit):
+    read = ToolEvent("read", {"path": "src/a.py"}, "import os\nlimit = 40")
+    assert fresh(read, ToolEvent("bash", {"command": "grep -rn lim src/"}, hit)) == [True, False]
+
+
 def test_a_new_exit_status_is_new():
     envelope = '{{"returncode": {}, "output": "checked"}}'.format
     assert results(envelope(0), envelope(2), envelope(1), envelope(2)) == [True, True, True, False]
