@@ -6,12 +6,10 @@ arms: # the others are compared with the first
   beacon: algo=beacon
   beacon_plus: algo=beacon_plus
   grpo: algo=grpo
-  rloo: algo=rloo
   gigpo: algo=gigpo
   ppo: algo=ppo
   graph: algo=graph
   grpo_milestones: algo=grpo reward=milestones
-  rloo_milestones: algo=rloo reward=milestones
   gigpo_milestones: algo=gigpo reward=milestones
   ppo_milestones: algo=ppo reward=milestones
   graph_milestones: algo=graph reward=milestones
