@@ -1,13 +1,16 @@
-title: The parts of beacon_plus
-envs: [tool_chain, repo_repair, review_revise]
+title: The parts of the best recipe
+envs: [tool_chain, repo_repair, review_revise, minigrid]
 seeds: 5
-common: eval.every=0
+first_seed: 2000 # these seeds guided the design
+common: +experiment=best train.iterations=50 eval.every=0 eval.episodes=128
 arms: # the others are compared with the first
   whole: algo=beacon_plus
-  no_shortcut: algo=beacon_plus algo.shortcut_weight=0
-  no_stale_cost: algo=beacon_plus algo.stale_cost=0
-  no_exploration: algo=beacon_plus algo.explore_weight=0
-  no_outcome_term: algo=beacon_plus algo.outcome_weight=0
+  no_shortcut: algo.shortcut_weight=0
+  no_stale_cost: algo.stale_cost=0
+  no_exploration: algo.explore_weight=0
+  no_outcome_term: algo.outcome_weight=0
+  default_network: policy.width=64 policy.depth=2
+  constant_rate: train.lr_decay=false
 quick_preset:
   seeds: 2
   envs: [tool_chain]
