@@ -5,7 +5,6 @@ Usage: python scripts/calibration_table.py LOG... (one corpus a file)
 
 import argparse
 from dataclasses import replace
-from zlib import crc32
 
 import numpy as np
 
@@ -24,13 +23,8 @@ COLUMNS = [
 ]
 
 
-def is_design_task(task: str) -> bool:
-    """The profile's features and weights were chosen on these tasks alone."""
-    return crc32(task.encode()) % 2 == 0
-
-
-def by_task(corpus: Corpus, entries: list[Entry], config: Config) -> dict[str, Floats]:
-    """[successes, failed steps] x [in all, stopped or saved by each rule], over repeated splits."""
+def by_task(corpus: Corpus, entries: list[Entry], config: Config) -> Floats:
+    """Tasks x [successes, failed steps] x [in all, stopped or saved by each rule], over splits."""
     totals = {run.task: np.zeros((2, 1 + len(entries))) for run in corpus.runs}
     for seed in range(config.seed, config.seed + REPEATS):
         split = replace(config, seed=seed)
@@ -40,7 +34,7 @@ def by_task(corpus: Corpus, entries: list[Entry], config: Config) -> dict[str, F
                 totals[run.task][0] += [1, *np.isfinite(stop)]
             elif run.success is False:
                 totals[run.task][1] += [run.length, *(run.length - stop).clip(min=0)]
-    return totals
+    return np.array(list(totals.values()))
 
 
 def resampled(tasks: Floats, rng: np.random.Generator) -> Floats:
@@ -70,21 +64,14 @@ def main() -> None:
     overrides = [f"false_stops={args.false_stops}", f"seed={args.seed}"]
     config = load_config(["detector=[calibrated_cap,profile_risk]", *overrides], args.logs)
     entries = lineup(config.detector, "logs")
-    corpora = {
-        c.name.split(".")[0]: by_task(c, entries, config) for c in read_corpora(config, entries)
-    }
-
     rng = np.random.default_rng(args.seed)
-    for title, design in ("Held-out tasks", [False]), ("All tasks", [False, True]):
-        shares = {
-            name: resampled(
-                np.array([v for k, v in tasks.items() if is_design_task(k) in design]), rng
-            )
-            for name, tasks in corpora.items()
-        }
-        shares["mean"] = np.mean(list(shares.values()), axis=0)
-        rows = [[name, *cells(found)] for name, found in shares.items()]
-        print(f"**{title}**\n\n{Table(title, COLUMNS, rows).markdown()}\n")
+    shares = {
+        corpus.name.split(".")[0]: resampled(by_task(corpus, entries, config), rng)
+        for corpus in read_corpora(config, entries)
+    }
+    shares["mean"] = np.mean(list(shares.values()), axis=0)
+    rows: list[list[Cell]] = [[name, *cells(found)] for name, found in shares.items()]
+    print(Table("calibration", COLUMNS, rows).markdown())
 
 
 if __name__ == "__main__":

@@ -67,6 +67,17 @@ def test_the_bound_holds_on_new_tasks(runs_a_task, strict, bound):
     assert bound / 2 < np.mean(rates) <= bound
 
 
+def test_the_features_of_a_run():
+    controller = Controller()
+    controller.observe(ToolEvent("get", {"page": "amber"}, "birch " * 1000))
+    controller.observe(ToolEvent("get", {"page": "amber"}, "birch " * 1000))
+    controller.observe(ToolEvent("put", {"text": "cedar " * 9000}, "", is_error=True))
+    counts = {"steps": 3, "failed": 1, "repeated": 1, "similar": 1}
+    tallies = controller.tallies
+    assert {name: tallies[name] for name in counts} == counts
+    assert (tallies["read"], tallies["written"]) == pytest.approx((3, 8), abs=0.1)
+
+
 def test_many_runs_of_few_tasks_are_too_few():
     with pytest.raises(InputError, match=r"9 different tasks; there are 300, from 3"):
         calibrate([run(n % 3, 5) for n in range(300)], 0.05)
