@@ -1,19 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
+SITE ?= site
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint dev
+.PHONY: demo test lint docs dev
 
 demo: $(VENV)/.core
 	$(BIN)/beacon-rl train
 
 test: dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: dev
+	$(BIN)/mkdocs build --strict --site-dir $(SITE)
 
 dev: $(VENV)/.dev
 

@@ -18,6 +18,7 @@ MAY_IMPORT = {
     "experiments": {"progress", "credit", "runtime", "beacon_envs", "train", "reports"},
     "integrations": {"progress", "credit", "runtime", "train"},
 }
+MAY_IMPORT["commands"] = set(MAY_IMPORT)
 
 
 def imports(layer):
@@ -35,6 +36,11 @@ def test_imports_point_one_way(layer):
     ours = [name for name in imports(layer) if name[0].startswith("beacon_")]
     used = {name[1] if name[0] == "beacon_rl" else name[0] for name in ours}
     assert layer in used and used <= MAY_IMPORT[layer] | SHARED | {layer}
+
+
+def test_every_package_is_held_to_that():
+    packages = {path.parent.name for path in (ROOT / "beacon_rl").glob("*/__init__.py")}
+    assert packages | {"beacon_envs"} == set(MAY_IMPORT)
 
 
 def test_progress_needs_only_the_standard_library():
