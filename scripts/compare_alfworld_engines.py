@@ -5,6 +5,7 @@ engines differ anywhere. With --policy it plays a trained run's policy in both i
 """
 
 import argparse
+import gc
 import random
 import re
 import sys
@@ -12,18 +13,20 @@ import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from tqdm import tqdm
 
 from beacon_envs.alfworld import ALFWorldEnv
 from beacon_envs.alfworld.data import SPLITS
+from beacon_envs.outside.checks import require_package
 from beacon_rl.reports.page import Column, Table
 from beacon_rl.reports.stats import proportion
 
 MAX_STEPS = 50
-DETOUR = 8  # steps of wandering in each game, before the expert wins it
-CANDIDATES = 60  # detours that are tried in the fast engine, for each one that is compared
+DETOUR = 7  # steps of wandering in each game, before the expert wins it
+CANDIDATES = 120  # detours that are tried in the fast engine, for each one that is compared
 COMPARED = ("text", "commands", "is_success", "milestone")
 
 
@@ -56,7 +59,7 @@ def shown(result: tuple[Any, ...]) -> dict[str, Any]:
 
 
 def compare_states(games: int, seed: int) -> tuple[Table, int]:
-    """Each detour is the candidate with the rarest feedback so far, so that slicing occurs."""
+    """Each detour is the candidate that slices, or else that has the rarest feedback so far."""
     rng, forms = random.Random(seed), Counter[str]()
     counts = {split: Counter[str]() for split in SPLITS}
     official, official_seconds = ALFWorldEnv(max_steps=MAX_STEPS, engine="official"), 0.0
@@ -66,7 +69,9 @@ def compare_states(games: int, seed: int) -> tuple[Table, int]:
         for game in tqdm(rng.sample(range(fast.task_count), share), split):
             commands, seen = max(
                 (detour(fast, game, rng) for _ in range(CANDIDATES)),
-                key=lambda tried: sum(1 / (1 + forms[form]) for form in sorted(tried[1])),
+                key=lambda tried: sum(
+                    ("slice" in f) + 1 / (1 + forms[f]) for f in sorted(tried[1])
+                ),
             )
             forms.update(seen)
             ours = shown(fast.reset(seed=game))
@@ -129,6 +134,12 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.games < 2:
         parser.error("--games must be at least 2")
+    require_package("alfworld", "alfworld")
+    import fast_downward
+
+    # The official engine translates each game on loading it, and again on reset. Once will do.
+    fast_downward.pddl2sas = lru_cache(maxsize=2)(fast_downward.pddl2sas)
+    gc.set_threshold(100_000)
     if arguments.policy:
         table, differences = compare_policy(arguments.policy, arguments.games)
     else:
