@@ -91,7 +91,8 @@ class NoMilestone(Rule):
 def _is_check(step: Observation) -> bool:
     """Whether a step shows how things stand, as against reading a file or making a change."""
     call = step.seen.call
-    if call.role in ("write", "action", "think") or step.waiting or step.failure == "transient":
+    is_outage = step.failure == "transient" and step.seen.evidence.brief
+    if call.role in ("write", "action", "think") or step.waiting or is_outage:
         return False
     if call.searches or (call.role == "read" and (call.path or call.command)):
         return False

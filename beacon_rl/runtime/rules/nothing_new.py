@@ -17,9 +17,10 @@ class Stale(Rule):
     def observe(self, step: Observation) -> Level | None:
         freshness, evidence, cost = step.tracker.freshness, step.seen.evidence, 1.0
         if step.verified or (step.fresh and not freshness.faint):
-            # The misses before a hit are a search, and the polls before a counter moves are a wait.
+            # The misses before a hit are a search, and the polls before a status moves are a wait.
             misses = self.misses * (step.seen.tool in self.tally)
-            earned = self.gap if freshness.news == "new_measure" else misses
+            polled = evidence.brief and self.tally.get(str(evidence.call)) == self.gap
+            earned = self.gap if polled or freshness.news == "new_measure" else misses
             relief = earned + RELIEF * (self.gap - earned < WINDOW)
             self.count = 0.0 if step.verified else max(self.count - relief, 0.0)
             self.gap, self.misses, self.tally = 0.0, 0.0, {}
@@ -31,6 +32,8 @@ class Stale(Rule):
         elif step.reread or step.fresh:
             cost = HALF
         self.gap += cost
+        if evidence.result.lines and not evidence.failed:
+            self.add(evidence.call, cost)
         warned = self.count >= step.settings.ladders[self.name].replan
         if warned and not freshness.repeated:  # it was told to change approach, and it does try
             cost = min(cost, TRYING_COST)

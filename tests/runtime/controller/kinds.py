@@ -244,6 +244,7 @@ HEALTHY = {
         call("job", f"{PAGE}\nembedded {i * 120} of 9000 chunks\n{ARTICLE}")
     ],
     "a slow counter": lambda i, name, r: [call("job", f"{i // 4} of 12 shards copied")],
+    "a job that moves through stages": lambda i, name, r: [call("job", {"stage": NAMES[i // 6]})],
     "a wizard": lambda i, name, r: [
         call("click", "Clicked", ref="next"),
         call("snapshot", f"{PAGE}\nheading: Step {i}, {name}"),
@@ -671,6 +672,10 @@ STALLED = {
     "a claim that is refused, between idle look-ups": lambda i, name, r: [
         call("finish", "Error: the checks do not pass", summary=prose(i)),
         *[call("fetch", prose(-i - 1), url=name)] * (i % 2),
+    ],
+    "a time-out that is raised, and the test that still times out": lambda i, name, r: [
+        edit(f"timeout = {50 * i}", f"timeout = {50 * i + 50}"),
+        sh("e2e", f"TimeoutError: {50 * i + 50}ms exceeded\n{PAGE}"),
     ],
     "a long cycle": lambda i, name, r: [call("view", lines(9 * (i % 5), 9), path=NAMES[i % 5])],
     "a window that creeps": lambda i, name, r: [call("view", lines(i, 60), path="a.py", start=i)],
