@@ -141,3 +141,16 @@ def test_a_tiny_model_learns_the_sqlite_example(tmp_path, monkeypatch):
     for sql in ("DROP TABLE orders", f"ATTACH '{tmp_path}/other.db' AS other"):
         with pytest.raises(trl_sqlite.sqlite3.DatabaseError, match="authorized"):
             trl_sqlite.query(sql)
+
+
+def test_the_rival_in_the_sqlite_comparison_is_paid_once_for_each_milestone(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    from compare_trl import facts
+
+    def conversation(*results):
+        return [{"role": "tool", "content": str(result)} for result in results]
+
+    whole = conversation({"customer": 4}, {"city": 9}, {"country": "Peru"})
+    astray = conversation({"customer": 4}, {"customer": 4}, {"bank": 9}, {"error": "no such table"})
+    row = [["customer", "city", "country"]] * 2, [[4, 9]] * 2, ["Peru"] * 2
+    assert facts([whole, astray], *row) == [3, 1]

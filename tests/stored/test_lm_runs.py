@@ -17,7 +17,7 @@ COMMAND += " warm_start.competence=0.1 train.groups=1 train.group_size=2 train.m
 COMMAND += " eval.episodes=2"
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_the_command_that_began_a_run_continues_it(tmp_path, version):
     stored = LmRunFolder(Path(__file__).with_name(f"lm_run_{version}"))
     run = LmRunFolder(shutil.copytree(stored.path, tmp_path / "run"))
