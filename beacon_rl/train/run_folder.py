@@ -165,7 +165,7 @@ class RunFolder:
         if "lm" in values and self.schema is Config:
             raise InputError(
                 f"{self.path} is a language-model run; its evaluation is in summary.json, and "
-                "docs/guides/language-models.md says how to evaluate it again"
+                "docs/guides/train-lm.md says how to evaluate it again"
             )
         return typed_config(values, self.schema)
 
