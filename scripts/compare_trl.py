@@ -87,7 +87,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     torch.set_num_threads(1)
-    rows, scores = [], {}
+    rows: list[list[str | stats.Estimate]] = []
+    scores = {}
     for arm, title in ARMS.items():
         rate = tuned_rate(options.folder, arm)
         runs = [run(options.folder, arm, rate, seed) for seed in range(options.seeds)]
