@@ -62,6 +62,7 @@ def _explain(error: Exception, name: str | None) -> str:
     if unknown and name:
         defaults: Any = OmegaConf.to_container(compose_config(name, ()))
         close = difflib.get_close_matches(unknown[1], list(flatten(defaults)), n=1)
+        close = [key for key in close if not unknown[1].startswith(f"{key}.")]
         hint = f"did you mean {close[0]!r}?" if close else f"to add it, write +{unknown[1]}=..."
         return f"unknown config key {unknown[1]!r}; {hint}"
     if isinstance(error.__cause__, OmegaConfBaseException):

@@ -1,5 +1,6 @@
 """Time `advantages` on shuffled rows, at 10 thousand to a million."""
 
+import time
 import timeit
 from functools import partial
 from typing import Any
@@ -34,7 +35,8 @@ def milliseconds(name: str, size: int, string_ids: bool) -> str:
         rows = batch(size, seed)
         if string_ids:
             rows |= {key: [f"id-{i}" for i in rows[key].tolist()] for key in ("group", "episode")}
-        times.append(1000 * timeit.timeit(partial(advantages, name, **rows), number=1))
+        call = partial(advantages, name, **rows)
+        times.append(1000 * timeit.timeit(call, timer=time.process_time, number=1))
     return stats.median(times).format(0)
 
 

@@ -2,6 +2,7 @@
 
 Both sides use the same environment, network (two ReLU layers of 64), number of environments, batch,
 minibatches, epochs and single thread, from untrained weights. The runs take turns, seed by seed.
+Times are CPU times.
 """
 
 import argparse
@@ -17,8 +18,11 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from beacon_rl.reports import stats
+from beacon_rl.reports.page import Column, Table
 from beacon_rl.train.config import Config, load_config
 from beacon_rl.train.trainer import Trainer
+
+USUAL = "SB3 PPO, DummyVecEnv"
 
 
 class BatchedVecEnv(DummyVecEnv):
@@ -54,10 +58,10 @@ def usual_vec_env(config: Config, size: int) -> VecEnv:
 def ours(overrides: list[str], iterations: int) -> float:
     with Trainer(load_config([*overrides, "eval.every=0"])) as trainer:
         trainer.step()
-        before, started = trainer.env_steps, time.perf_counter()
+        before, started = trainer.env_steps, time.process_time()
         for _ in range(iterations):
             trainer.step()
-        return (trainer.env_steps - before) / (time.perf_counter() - started)
+        return (trainer.env_steps - before) / (time.process_time() - started)
 
 
 def theirs(
@@ -78,35 +82,36 @@ def theirs(
         device="cpu",
     )
     model.learn(size * steps)
-    started = time.perf_counter()
+    started = time.process_time()
     model.learn(iterations * size * steps, reset_num_timesteps=False)
-    return iterations * size * steps / (time.perf_counter() - started)
+    return iterations * size * steps / (time.process_time() - started)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--iterations", type=int, default=4)
+    parser.add_argument("--iterations", type=int, default=2)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    for env in ("tool_chain", "minigrid"):
+    rows = []
+    for env, title in (("tool_chain", "ToolChain"), ("minigrid", "DoorKey")):
         runners: dict[str, tuple[Callable[[list[str], int], float], list[str]]] = {
-            "SB3 PPO, DummyVecEnv": (partial(theirs, usual_vec_env), []),
-            **{f"our {a}": (ours, [f"algo={a}"]) for a in ("ppo", "beacon", "beacon_plus")},
+            USUAL: (partial(theirs, usual_vec_env), [])
         }
         if env == "tool_chain":
-            runners["SB3 PPO, our batch"] = partial(theirs, BatchedVecEnv), []
-            runners["our ppo, single envs"] = ours, ["algo=ppo", "env.batched=false"]
+            runners["SB3 PPO, our batched environment"] = partial(theirs, BatchedVecEnv), []
+            runners["our PPO, single environments"] = ours, ["algo=ppo", "env.batched=false"]
+        runners |= {"our PPO": (ours, ["algo=ppo"]), "our BEACON": (ours, [])}
         speeds: dict[str, list[float]] = {name: [] for name in runners}
         for seed in range(arguments.seeds):
             for name, (run, overrides) in runners.items():
                 common = [f"env={env}", f"seed={seed}"]
-                speeds[name].append(run([*common, *overrides], arguments.iterations))
+                speeds[name].append(run([*common, *overrides], arguments.iterations) / 1000)
         for name, measured in speeds.items():
-            times = stats.mean(np.divide(measured, speeds["SB3 PPO, DummyVecEnv"])).format(1)
-            print(
-                f"{env:<11} {name:<21} {stats.mean(measured).format(0):>26} steps/s {times:>19} x"
-            )
+            times = None if name == USUAL else stats.mean(np.divide(measured, speeds[USUAL]))
+            rows.append((title, name, stats.mean(measured), times))
+    columns = Column("thousand steps a second", 1), Column("times SB3", 1)
+    print(Table.of("speed", ["environment", "trainer", *columns], rows).markdown())
 
 
 if __name__ == "__main__":

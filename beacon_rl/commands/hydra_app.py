@@ -59,6 +59,8 @@ class HydraApp(Generic[AnyConfig]):
 
     def main(self, argv: list[str]) -> int:
         given = self._parser().parse_intermixed_args(argv)
+        if given.config_name and not given.config_dir and Path(given.config_name).is_file():
+            given.config_dir, given.config_name = os.path.split(Path(given.config_name).absolute())
         name = given.config_name or self.name
         overrides = self._overrides(given)
         if (saved := _saved_config(given)) is not None:
@@ -113,7 +115,7 @@ class HydraApp(Generic[AnyConfig]):
             metavar="DIR",
             help="a folder of your own configs, searched after ours; or a run folder",
         )
-        add("-cn", "--config-name", metavar="NAME", help="the primary config")
+        add("-cn", "--config-name", metavar="NAME", help="the primary config, or its file")
         return parser
 
     def _overrides(self, given: argparse.Namespace) -> list[str]:

@@ -49,7 +49,13 @@ def run_cautions(config: Config, metrics: list[dict[str, Any]]) -> list[str]:
     if metrics and wants_milestones and config.segmentation.name in _USE_FLAGS and not reported:
         cautions.append(
             f"{config.env.id} has reported no milestone, so {config.arm} has had only the "
-            'reward to learn from; set info["milestone"], or use a milestone wrapper'
+            "reward to learn from; either the policy reaches none, or the environment needs "
+            'info["milestone"] or a milestone wrapper'
+        )
+    if metrics and metrics[0]["train/milestones"] > max(3, 0.8 * metrics[0]["train/length"]):
+        cautions.append(
+            'nearly every step of the first batch was a milestone; info["milestone"] should be '
+            "true only on the step that first reaches one"
         )
     if config.train.group_size == 1 and config.algo.name != "ppo":
         cautions.append("every group has one episode, so there is nothing to compare it with")

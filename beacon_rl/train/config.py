@@ -266,6 +266,8 @@ def expand_env_id(overrides: Sequence[str]) -> list[str]:
     """`env=CartPole-v1` is short for `env=gym env.id=CartPole-v1`."""
     expanded = []
     for override in overrides:
+        if re.match(r"(env|algo|segmentation|policy)=\[", override):  # Hydra would keep the last
+            raise InputError(f"{override} names a list; to sweep, write -m KEY=A,B")
         by_id = re.fullmatch(r"env=(.+-v\d+)", override)
         if by_id and not all(re.search(r"-v\d+$", name) for name in by_id[1].split(",")):
             raise InputError(f"{override} mixes Gymnasium ids with configs; sweep them apart")

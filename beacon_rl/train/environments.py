@@ -13,7 +13,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
 import beacon_envs  # noqa: F401  (registers the environments)
-from beacon_envs.success import STATED, UNKNOWN, SuccessFlag
+from beacon_envs.success import STATED, UNKNOWN, SuccessFlag, as_flag
 from beacon_envs.wrappers import TrackedMilestones, stated_score
 from beacon_rl.credit.steps import Ints
 from beacon_rl.errors import InputError
@@ -233,6 +233,8 @@ class Batched(_Local):
         for key in ("success", "is_success"):
             if key in info:
                 success, self.success_rule = info[key], f"info:{key}"
+                if success.dtype != bool:
+                    success = np.array([as_flag(value, key) for value in success])
         if self._has_text:
             event = info["event"][rows]
         else:

@@ -47,7 +47,7 @@ def train(config: Config, *, show: bool = False) -> RunFolder:
                 return folder
             try:
                 _Run(trainer, folder, show).finish(is_new)
-            except InputError:
+            except Exception:
                 if is_new and not folder.read_metrics():  # so that the corrected command can run
                     folder.discard()
                 raise

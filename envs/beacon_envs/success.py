@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
+import numpy as np
 
 from beacon_rl.errors import InputError
 
@@ -40,6 +41,18 @@ _KNOWN_TASKS = {
 def on_goal_square(lake: Any, observation: Any, info: Info) -> bool:
     """FrozenLake's goal, whatever its rewards are."""
     return bool(lake.desc.item(lake.s) == b"G")
+
+
+def as_flag(value: Any, key: str) -> bool:
+    """A partial score or a word would pass for a success, if its truth were all that counted."""
+    if value is True or value is False:
+        return value
+    if np.size(value) != 1 or np.asarray(value).item() not in (0, 1):
+        raise InputError(
+            f"info[{key!r}] is {value!r}, which is neither true nor false; say what counts as "
+            "success with env.success"
+        )
+    return bool(value)
 
 
 def predicate_path(rule: str) -> str | None:
@@ -102,16 +115,19 @@ class SuccessFlag(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
         observation, reward, terminated, truncated, info = step = self.env.step(action)
-        self._return += float(reward)
+        try:
+            self._return += float(reward)
+        except (TypeError, ValueError):
+            raise InputError(f"a reward must be a single number, not {reward!r}") from None
         if self._auto and (flag := info.get("is_success")) is not None:
             rule = info.get("success_rule", STATED)
-            self._stated = flag, rule
+            self._stated = as_flag(flag, "is_success"), rule
             if truncated and not flag:  # an inner wrapper does not see an outer step limit
                 info = {**info, "is_success": bool(self._by_ending(rule, *step[1:4]))}
             return observation, reward, terminated, truncated, info
         for key in self._keys:
             if info.get(key) is not None:
-                self._stated = info[key], f"info:{key}"
+                self._stated = as_flag(info[key], key), f"info:{key}"
         success, rule = self._stated or (self._judge(*step), self._rule)
         info = {**info, "is_success": bool(success), "success_rule": rule}
         if success is None:

@@ -24,7 +24,8 @@ def stated_score(info: Info) -> float | None:
 
 class TrackedMilestones(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Where a step has no `info["milestone"]`, a `Tracker` decides from `info["score"]` and
-    `tool_event()`, as it would for the controller or in a log."""
+    `tool_event()`, as it would for the controller or in a log. Where that key holds a name, or a
+    list of names, each of them counts once."""
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
@@ -34,6 +35,8 @@ class TrackedMilestones(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
+        if not isinstance(info, dict):
+            raise InputError("the environment's reset() must return an observation and a dict")
         self._tracker = Tracker(score_floor=stated_score(info))
         return observation, info
 
@@ -43,6 +46,10 @@ class TrackedMilestones(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
             event = self._tool_event() if self._tool_event else _NO_EVENT
             progress = self._tracker.observe(Step(event, score=stated_score(info)))
             info = {**info, "milestone": bool(progress.milestones)}
+        elif isinstance(stated := info.get("milestone"), (str, list, tuple, set)):
+            names = filter(None, [stated] if isinstance(stated, str) else stated)
+            new = [name for name in names if self._tracker.ledger.record(str(name))]
+            info = {**info, "milestone": bool(new)}
         return observation, reward, terminated, truncated, info
 
 

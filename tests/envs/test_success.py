@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from beacon_envs import PredicateMilestones
+from beacon_envs.success import SuccessFlag
 from beacon_rl.errors import InputError
 from beacon_rl.train.config import EnvConfig
 from beacon_rl.train.environments import make_env
@@ -105,6 +106,15 @@ def never(env, observation, info):
 def test_success_is_stated_or_named_and_never_guessed(config, staying, falling):
     outcomes = [ending("Tightrope-v0", lambda *_, a=action: a, **config)[0] for action in (0, 1)]
     assert outcomes == [staying, falling]
+
+
+@pytest.mark.parametrize("key", ["success", "is_success"])
+@pytest.mark.parametrize("value", [0.4, "no", [1, 0]])
+def test_a_success_that_is_no_flag_is_refused(key, value):
+    env = Tightrope()
+    env.step = lambda action: (0, 0, True, False, {key: value})
+    with pytest.raises(InputError, match="neither true nor false"):
+        SuccessFlag(env).step(0)
 
 
 def test_a_step_limit_outside_a_wrapper_counts():

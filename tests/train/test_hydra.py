@@ -80,7 +80,7 @@ def test_a_saved_config_runs_again_and_resumes():
     (again,) = Path("runs").iterdir()
     assert RunFolder(again).read_metrics() == RunFolder("first").read_metrics()
     Path("first").rename("moved")
-    train("--config-dir", "moved", "resume=true", "train.iterations=3")
+    train("--config-name", "moved/config.yaml", "resume=true", "train.iterations=3")
     assert RunFolder("moved").read_summary()["iterations"] == 3
 
 
@@ -101,6 +101,8 @@ def test_a_config_of_format_1_runs_again():
         ("hydra.run.dir=x run_dir=y", "give only one"),
         ("seed=0,1", "multirun"),
         ("-m env=tool_chain,Taxi-v4", "mixes"),
+        ("algo=[grpo,rloo]", "to sweep"),
+        ("env.kwargs.max_steps=5", "write +env.kwargs.max_steps="),
         ("--config-name nope", "nope"),
         ("--config-dir nowhere", "nowhere"),
         ("+hydra.colour=red", "colour"),

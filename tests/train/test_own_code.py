@@ -112,6 +112,8 @@ class Corridor(gym.Env):
     def step(self, action):
         self.time, self.score = self.time + 1, self.score + action
         info = {"action_mask": [1, 1, 1]} if self.fault == "mask" else {}
+        if self.fault in ("named", "listed", "stuck"):
+            info["milestone"] = {"named": "key", "listed": ["key"], "stuck": True}[self.fault]
         info |= {"score": self.score} if self.scored else {}
         seen = np.zeros(3 if self.fault == "shape" else 2, dtype=np.float32)
         return (
@@ -141,6 +143,13 @@ def test_return_is_the_measure_where_success_is_unknown(run, capsys):
 def test_a_stated_score_gives_milestones_through_the_tracker(run):
     summary = run("env=Corridor-v0 +env.kwargs.scored=true").read_summary()
     assert summary["milestones"] == summary["return"] > 0
+
+
+@pytest.mark.parametrize(("fault", "count"), [("named", 1), ("listed", 1), ("stuck", 4)])
+def test_a_name_counts_once_and_a_stuck_flag_is_reported(run, fault, count):
+    summary = run(f"env=Corridor-v0 +env.kwargs.fault={fault}").read_summary()
+    assert summary["milestones"] == count
+    assert ("nearly every step" in summary["warnings"][0]) == (fault == "stuck")
 
 
 def test_an_ignored_seed_is_reported(run):
