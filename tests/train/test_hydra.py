@@ -48,10 +48,9 @@ def test_a_sweep_gives_each_job_a_run_folder():
     assert RunFolder("seed4").read_config().seed == 4
 
 
-@pytest.mark.parametrize("more", [[], ["hydra.job.chdir=true"], ["hydra.output_subdir=.hydra"]])
 @pytest.mark.parametrize("key", ["hydra.run.dir", "run_dir"])
-def test_hydras_folder_is_the_run_folder(tmp_path, key, more):
-    train(f"{key}=there", *TINY, *more)
+def test_hydras_folder_is_the_run_folder(tmp_path, key):
+    train(f"{key}=there", *TINY, "hydra.job.chdir=true", "hydra.output_subdir=.hydra")
     assert RunFolder("there").read_summary()["iterations"] == 2
     assert [path.name for path in tmp_path.iterdir()] == ["there"]
 

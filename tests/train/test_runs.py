@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 
 from beacon_rl.cli import main
 from beacon_rl.compose import compose_config
+from beacon_rl.errors import InputError
 from beacon_rl.train.config import Config, load_config, typed_config
 from beacon_rl.train.run import train
 from beacon_rl.train.run_folder import RunFolder, locked
@@ -19,6 +20,7 @@ from beacon_rl.train.tracking import default_group
 from beacon_rl.train.trainer import Trainer
 
 SMALL = ["env.horizon=short", "train.groups=2", "eval.episodes=16", "eval.curve_episodes=8"]
+SMALL += ["train.minibatches=2", "warm_start.episodes=8", "warm_start.max_updates=20"]
 
 
 def run(folder, *overrides):
@@ -182,13 +184,18 @@ def test_a_used_folder_is_left_alone(tmp_path, capsys):
         ("resume=true", "run_dir"),
     ],
 )
-def test_a_mistake_gives_one_line_and_leaves_no_folder(
-    tmp_path, monkeypatch, capsys, override, message
-):
+def test_a_mistake_gives_one_line_and_leaves_no_folder(tmp_path, monkeypatch, override, message):
     monkeypatch.chdir(tmp_path)
-    printed = refusal(capsys, "train", override)
-    assert message in printed and printed.count("\n") == 1
+    with pytest.raises(InputError) as refused:
+        train(load_config([override]))
+    assert message in str(refused.value) and "\n" not in str(refused.value)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("override", ["+algo.gama=0.5", "env=Nothing-v0", "resume=true"])
+def test_so_does_the_command(tmp_path, monkeypatch, capsys, override):
+    monkeypatch.chdir(tmp_path)
+    assert refusal(capsys, "train", override).count("\n") == 1 and not list(tmp_path.iterdir())
 
 
 def test_opening_a_run_never_runs_its_code(tmp_path, capsys, monkeypatch):
