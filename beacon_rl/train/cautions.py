@@ -52,7 +52,8 @@ def run_cautions(config: Config, metrics: list[dict[str, Any]]) -> list[str]:
             "reward to learn from; either the policy reaches none, or the environment needs "
             'info["milestone"] or a milestone wrapper'
         )
-    if metrics and metrics[0]["train/milestones"] > max(3, 0.8 * metrics[0]["train/length"]):
+    first = metrics[0] if metrics else {}
+    if first.get("train/milestones", 0) > max(3, 0.8 * first.get("train/length", 0)):
         cautions.append(
             'nearly every step of the first batch was a milestone; info["milestone"] should be '
             "true only on the step that first reaches one"
