@@ -274,7 +274,7 @@ def test_the_hook_imports_nothing_slow(claude, name):
     done = subprocess.run(command, input=event, capture_output=True, text=True)
     modules = set(done.stdout.split())
     assert "beacon_rl.commands.hook" in modules and not done.stderr
-    assert ("beacon_rl.runtime" in modules) is ("sqlite3" in modules) is (name == "PostToolBatch")
+    assert ("beacon_rl.runtime" in modules) is ("_sqlite3" in modules) is (name == "PostToolBatch")
     assert not modules & {"torch", "hydra", "numpy", "asyncio", "logging", "hashlib", "shutil"}
     assert not modules & {"argparse", "beacon_rl.runtime.traces"}
 

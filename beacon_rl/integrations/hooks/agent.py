@@ -48,9 +48,11 @@ class Agent:
         self._news: Verdict | None = None
 
     def handle(self, kind: str) -> Answer:
-        before = repr(vars(self.notes))
+        before, placed = repr(vars(self.notes)), self.notes.turn != UNKNOWN
         getattr(self, f"on_{kind}")()
         judged = "controller" in vars(self)
+        if kind == "before" and placed and not judged:
+            return self.answer  # it only read the transcript, as the next event will again
         if judged or repr(vars(self.notes)) != before:
             self.session.save_notes(self.id, self.notes)
         if judged:
