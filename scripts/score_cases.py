@@ -14,6 +14,7 @@ import math
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from beacon_rl.runtime.traces import read_episodes
 
 ROOT = Path(__file__).resolve().parents[1]
 RIVALS = "detector=[same_call,fingerprint,openhands,gemini]"
+FIRST = "controller, first score"
 COLUMNS = [
     Column("cases"),
     Column("detector"),
@@ -78,8 +80,8 @@ def judge_rivals(path: Path) -> Iterator[tuple[str, list[bool]]]:
         yield entry.label, right
 
 
-def scores(path: Path, right: list[bool]) -> list[Cell]:
-    kinds = [expect["verdict"] for expect in read_expectations(path)]
+def scores(paths: list[Path], right: list[bool]) -> list[Cell]:
+    kinds = [expect["verdict"] for path in paths for expect in read_expectations(path)]
     groups = [
         [hit for hit, kind in zip(right, kinds, strict=True) if kind in wanted]
         for wanted in (["stalled", "healthy"], ["stalled"], ["healthy"])
@@ -91,18 +93,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument(
-        "--at", nargs="+", default=[], metavar="COMMIT", help="also score these earlier controllers"
+        "--first", nargs="+", metavar="COMMIT", help="for each file, the commit that it first met"
     )
     parser.add_argument("--rivals", action="store_true", help="also score the loop rules")
     args = parser.parse_args()
+    if args.first and len(args.first) != len(args.files):
+        parser.error("--first needs one commit for each file")
     rows: list[list[Cell]] = []
-    for path in args.files:
-        results = [
-            (f"controller at {at}" if at else "controller", list(judge_controller(path, at)))
-            for at in [*args.at, None]
-        ]
-        results += judge_rivals(path) if args.rivals else []
-        rows += [[path.name.split(".")[0], name, *scores(path, right)] for name, right in results]
+    pooled: dict[str, list[bool]] = defaultdict(list)
+    for number, path in enumerate(args.files):
+        if args.first:
+            right = list(judge_controller(path, args.first[number]))
+            rows.append([path.name.split(".")[0], FIRST, *scores([path], right)])
+            pooled[FIRST] += right
+        pooled["controller, now"] += judge_controller(path, None)
+        for label, right in judge_rivals(path) if args.rivals else ():
+            pooled[label] += right
+    rows += [["all", label, *scores(args.files, right)] for label, right in pooled.items()]
     print(Table("Stall cases", COLUMNS, rows).markdown())
 
 

@@ -9,6 +9,7 @@ from beacon_rl.experiments.detectors.seat import Run
 from beacon_rl.experiments.detectors.tuning import budget_for, successes_needed, tune
 from beacon_rl.progress import Episode, ToolEvent
 from beacon_rl.runtime import Cause
+from beacon_rl.runtime.calibration.thresholds import Budget
 from beacon_rl.runtime.detectors import Step
 from beacon_rl.runtime.detectors.caps import StepCap
 
@@ -72,3 +73,12 @@ def test_the_budget_goes_to_the_score_that_has_merit():
     past = np.random.default_rng(0).random((400, 2))
     first, second = (tuned(past, 0.8, lambda tried, name=name: -tried[name]) for name in "01")
     assert first["0"] < second["0"] and second["1"] < first["1"]
+
+
+@pytest.mark.parametrize(("own", "kept"), [(98, True), (90, False)])
+def test_one_score_may_take_what_the_others_own_thresholds_leave(own, kept):
+    """Of 99 runs, 4 may be stopped. `b` at 98 stops one, which leaves three to `a`."""
+    runs = [Trace({"a": [(n / 100, 1)], "b": [(98.0 - n, 1)]}, {}) for n in range(99)]
+    chosen = tune(runs, range(99), Budget.of(0.05), lambda tried: tried["b"] == own, own)
+    assert (chosen == pytest.approx({"a": 0.95, "b": own})) == kept
+    assert (chosen["b"] > 90) and sum(r.peaks["a"] >= chosen["a"] for r in runs) <= 3

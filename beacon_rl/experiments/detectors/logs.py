@@ -100,7 +100,7 @@ def _tune(
     def steps_saved(tried: Thresholds) -> float:
         return sum(max(length - entry.stop(trace, tried), 0) for trace, length in failures)
 
-    return tune(successes, _tasks(past), budget, steps_saved)
+    return tune(successes, _tasks(past), budget, steps_saved, entry.own_threshold)
 
 
 def read_corpora(config: Config, entries: Sequence[Entry]) -> list[Corpus]:

@@ -56,7 +56,11 @@ class Scored:
     def tune(self, entry: Entry, budget: Budget) -> Thresholds:
         successes = list(compress(self.traces[entry.name], self.healthy))
         tasks = range(len(successes))  # each run has a task of its own
-        return tune(successes, tasks, budget, lambda tried: self.judge(entry, tried).caught().sum())
+
+        def caught(tried: Thresholds) -> float:
+            return float(self.judge(entry, tried).caught().sum())
+
+        return tune(successes, tasks, budget, caught, entry.own_threshold)
 
     def judge(self, entry: Entry, thresholds: Thresholds) -> "Judged":
         stops = [entry.stop(trace, thresholds) for trace in self.traces[entry.name]]

@@ -184,6 +184,7 @@ def _describe(judged: Judged) -> str:
     return ", ".join(
         f"{name} {'off' if math.isinf(limit) else f'> {limit:.3f}'.rstrip('0').rstrip('.')}".strip()
         for name, limit in judged.thresholds.items()
+        if limit != judged.entry.threshold
     )
 
 
@@ -192,7 +193,7 @@ def _thresholds(page: Page, result: Comparison) -> None:
         [j.entry.label, "" if j.entry.threshold is None else str(j.entry.threshold), _describe(j)]
         for j in result.tuned
     ]
-    caption = "A detector with several scores gives each as a share of its own limit."
+    caption = "Each of several scores is a share of its own limit, which an unlisted one keeps."
     page.table("thresholds", ["detector", "own", "tuned"], rows, caption)
 
 

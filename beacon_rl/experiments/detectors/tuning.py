@@ -37,11 +37,13 @@ def tune(
     tasks: Sequence[Hashable],
     budget: Budget,
     merit: Callable[[Thresholds], float],
+    own: float = math.inf,
 ) -> Thresholds:
     """A threshold for each of a detector's scores, which together keep to the budget.
 
-    Several scores share the budget evenly, or have one turn each and leave the rest to a favourite,
-    whichever has most `merit`. That choice loosens the bound a little. One with no turn is off.
+    Several scores share the budget evenly; or have one turn each and leave the rest to a favourite;
+    or stay at their `own` threshold, while the favourite gets what that leaves. The way with most
+    `merit` is chosen, which loosens the bound a little. A score that gets no turn is off.
     """
     highest = [trace.peaks for trace in successes]
     names = list(dict.fromkeys(name for run in highest for name in run))
@@ -53,7 +55,17 @@ def tune(
         # A detector stops a run that reaches its threshold, and not only one that is above it.
         return {name: math.nextafter(x, math.inf) for name, x in zip(names, lowest, strict=True)}
 
+    def only(score: int) -> Thresholds:
+        stopped = (np.delete(peaks, score, axis=1) >= own).any(axis=1)
+        (lowest,) = lowest_thresholds(
+            np.where(stopped, np.inf, peaks[:, score])[:, None], tasks, budget
+        )
+        return dict.fromkeys(names, own) | {names[score]: math.nextafter(lowest, math.inf)}
+
     if len(names) < 2:
         return thresholds(cycle(scores))
     favoured = (chain(dict.fromkeys([first, *scores]), repeat(first)) for first in scores)
-    return max(map(thresholds, [cycle(scores), *favoured]), key=merit)
+    ways = list(map(thresholds, [cycle(scores), *favoured]))
+    # An infinite threshold here means that the others alone are over the budget.
+    ways += [way for way in map(only, scores) if math.inf not in way.values()]
+    return max(ways, key=merit)

@@ -109,5 +109,5 @@ class SinceFresh:
 def tuned_settings(base: Settings, shares: Mapping[str, float]) -> Settings:
     """Settings under which the controller halts where `WholeController` passes `shares`."""
     # A tuned share lies a hair above a healthy run's peak, and must not round back onto it.
-    rounded = {rule: round(share + 1e-4, 4) for rule, share in shares.items() if rule != _OTHER}
-    return base.scaled(rounded)
+    changed = {rule: share for rule, share in shares.items() if rule != _OTHER and share != 1}
+    return base.scaled({rule: round(share + 1e-4, 4) for rule, share in changed.items()})
