@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from beacon_rl.progress import Freshness
-from beacon_rl.runtime import Cause, Controller, Profile, Settings, Verdict
+from beacon_rl.runtime import Cause, Controller, Ladder, Profile, Settings, Verdict
 from beacon_rl.runtime.calibration.features import WEIGHTS
 from beacon_rl.runtime.detectors.base import Step
 
@@ -109,5 +109,18 @@ class SinceFresh:
 def tuned_settings(base: Settings, shares: Mapping[str, float]) -> Settings:
     """Settings under which the controller halts where `WholeController` passes `shares`."""
     # A tuned share lies a hair above a healthy run's peak, and must not round back onto it.
-    changed = {rule: share for rule, share in shares.items() if rule != _OTHER and share != 1}
-    return base.scaled({rule: round(share + 1e-4, 4) for rule, share in changed.items()})
+    shares = {rule: round(share + 1e-4, 4) for rule, share in shares.items() if share != 1}
+    moved = base
+    if base.stale and math.isfinite(share := shares.get("stale", math.inf)):
+        # Its counter slows once `replan` is reached, so only the rungs that halt may move.
+        notice, replan, ask, stop = astuple(base.stale)
+        ask, stop = round(ask * share, 9), round(stop * share, 9)
+        moved = replace(base, stale=Ladder(min(notice, ask / 2), min(replan, ask), ask, stop))
+    factors = {  # some other rules follow that ladder
+        rule: ladder.ask * shares.get(rule, 1) / moved.ladders[rule].ask
+        for rule, ladder in base.ladders.items()
+        if math.isfinite(ladder.ask)
+    }
+    # Rounded down, so that a counter that meets its limit exactly still does.
+    changed = {rule: x for rule, x in factors.items() if not math.isclose(x, 1)}
+    return moved.scaled({rule: round(x - 1e-7, 7) for rule, x in changed.items()})
