@@ -136,7 +136,7 @@ class Arm:
 
     def unread(self) -> list[str]:
         """The keys that differ from their defaults, and that no batch so far has needed."""
-        sections = {"algo": self._algo, "segmentation": self._segmentation}
+        sections: dict[str, Reads[Any]] = {"algo": self._algo, "segmentation": self._segmentation}
         keys = [f"{section}.{key}" for section, reads in sections.items() for key in reads.unread()]
         return keys if self._has_run else []
 

@@ -105,8 +105,8 @@ def play(
         for first in range(0, len(seeds), size)
     ]
     steps, ends = (_join(list(tables)) for tables in zip(*parts, strict=True))
-    columns = [ends.pop(name) for name in ("length", "success", "truncated", "final")]
-    return Episodes(steps, *columns, success_rule=envs.success_rule, about=ends)
+    length, success, truncated, final = map(ends.pop, ("length", "success", "truncated", "final"))
+    return Episodes(steps, length, success, truncated, final, envs.success_rule, about=ends)
 
 
 def _play_together(
