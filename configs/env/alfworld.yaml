@@ -16,7 +16,12 @@ warm_start:
 train:
   iterations: 40
   lr_decay: true # steadies the final policy
-  tuned_lr: {default: 0.02}
+  tuned_lr: # from `beacon-rl study alfworld_tuning`
+    default: 0.02 # the best for every arm that is not named here
+    grpo_milestones: 0.01
+    gigpo_milestones: 0.01
+    beacon_random: 0.01
+    beacon_fixed: 0.01
 eval:
   episodes: null # each game once
   every: 0

@@ -5,7 +5,7 @@ seeds: 10
 common: train.iterations=25 train.lr_decay=false
 arms:
   beacon: algo=beacon
-  beacon_walkthrough: algo=beacon env.kwargs.milestones=walkthrough train.lr=0.02
+  beacon_walkthrough: algo=beacon env.kwargs.milestones=walkthrough
   grpo: algo=grpo
   grpo_goal: algo=grpo env.kwargs.milestones=goal
   grpo_walkthrough: algo=grpo env.kwargs.milestones=walkthrough
