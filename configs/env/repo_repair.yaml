@@ -27,3 +27,23 @@ train:
     rloo_milestones: 0.0025
     beacon_none: 0.001
     beacon_random_matched: 0.0004
+  tuned_lr_by_competence: # the nearest is laid over tuned_lr
+    0.35: {}
+    0.5: # from the study `tuning`
+      beacon: 0.002
+      grpo: 0.001
+      # Not tuned apart: each has the rate of its nearest twin.
+      rloo: 0.001
+      beacon_none: 0.001
+      gigpo: 0.001
+      graph: 0.001
+      ppo: 0.001
+      beacon_plus: 0.002
+      grpo_milestones: 0.001
+      rloo_milestones: 0.001
+      gigpo_milestones: 0.001
+      ppo_milestones: 0.002
+      graph_milestones: 0.002
+      beacon_random: 0.001
+      beacon_fixed: 0.001
+      beacon_random_matched: 0.001

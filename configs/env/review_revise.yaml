@@ -27,3 +27,23 @@ train:
     rloo_milestones: 0.006
     beacon_none: 0.0004
     beacon_random_matched: 0.0004
+  tuned_lr_by_competence: # the nearest is laid over tuned_lr
+    0.35: {}
+    0.5: # from the study `tuning`
+      beacon: 0.016
+      grpo: 0.002
+      # Not tuned apart: each has the rate of its nearest twin.
+      rloo: 0.002
+      beacon_none: 0.002
+      gigpo: 0.002
+      graph: 0.002
+      ppo: 0.002
+      beacon_plus: 0.016
+      grpo_milestones: 0.002
+      rloo_milestones: 0.002
+      gigpo_milestones: 0.002
+      ppo_milestones: 0.016
+      graph_milestones: 0.016
+      beacon_random: 0.002
+      beacon_fixed: 0.002
+      beacon_random_matched: 0.002
