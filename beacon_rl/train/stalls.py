@@ -7,23 +7,22 @@ from dataclasses import dataclass
 from beacon_rl.errors import InputError
 from beacon_rl.progress import Progress
 
-PATIENCE = 3
+PATIENCE = 2
 
 
 @dataclass(slots=True)
 class _Segment:
     number: int = 0  # milestones reached before it
-    stale: int = 0  # steps in a row, up to now
-    longest: int = 0  # such a run, in this segment
+    stale: int = 0  # steps in it so far; all of them, so that a trickle of news hides no stall
 
 
 class StallCutter:
     """Follows one batch of episodes that are played side by side.
 
     An episode is cut only where another attempt at its task has shown that there is a way on. It
-    may then take as many stale steps in a row as that attempt needed to reach the next milestone,
-    and `patience` more. So waiting that the task demands is never cut, and neither is searching at
-    a point that no episode of the group has passed.
+    may then take as many stale steps as that attempt needed to reach the next milestone, and is
+    cut once it has taken `patience` more. So waiting that the task demands is never cut, and
+    neither is searching at a point that no episode of the group has passed.
     """
 
     def __init__(self, patience: int = PATIENCE) -> None:
@@ -40,9 +39,10 @@ class StallCutter:
         segment = self._segments[episode]
         place = group, segment.number
         if progress.milestones or succeeded:
-            self._needed[place] = min(self._needed.get(place, segment.longest), segment.longest)
+            self._needed[place] = min(self._needed.get(place, segment.stale), segment.stale)
             self._segments[episode] = _Segment(segment.number + 1)
             return False
-        segment.stale = 0 if progress.fresh else segment.stale + 1
-        segment.longest = max(segment.longest, segment.stale)
+        if progress.fresh:
+            return False
+        segment.stale += 1
         return place in self._needed and segment.stale >= self._needed[place] + self._patience

@@ -1,2 +1,2 @@
-# Any Gymnasium environment with discrete actions: env=gym env.id=ID, or env=ID for short.
+# Any Gymnasium environment: env=gym env.id=ID, or env=ID for short.
 id: ???

@@ -1,5 +1,10 @@
 title: The parts of the best recipe
-envs: [tool_chain, repo_repair, review_revise, minigrid]
+envs:
+  - tool_chain
+  - repo_repair
+  - review_revise
+  - minigrid
+  - tool_chain +env.kwargs.dead_end=2 # two milestones can be had early, at the cost of the task
 seeds: 5
 first_seed: 2000 # these seeds guided the design
 common: +experiment=best train.iterations=50 eval.every=0 eval.episodes=128

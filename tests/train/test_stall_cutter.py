@@ -20,7 +20,7 @@ def cuts(*episodes, groups=None):
 
 @pytest.mark.parametrize("leader", ["fm", "fS"])
 def test_a_stall_is_cut_where_another_episode_got_past(leader):
-    assert cuts(leader, "f.......") == [None, 4]
+    assert cuts(leader, "f.......") == [None, 3]
 
 
 def test_nobody_is_cut_at_a_point_that_nobody_has_passed():
@@ -29,11 +29,15 @@ def test_nobody_is_cut_at_a_point_that_nobody_has_passed():
 
 def test_waiting_that_the_task_demands_is_not_cut_even_in_a_slow_episode():
     waits = "." * 12 + "m"
-    assert cuts(waits, "f" * 20 + waits, "." * 40) == [None, None, 15]
+    assert cuts(waits, "f" * 20 + waits, "." * 40) == [None, None, 14]
 
 
-def test_a_fresh_step_starts_the_count_again():
-    assert cuts("m", "..f..f..f...") == [None, 12]
+def test_a_trickle_of_fresh_steps_hides_no_stall():
+    assert cuts("m", ".f.f.f.f") == [None, 3]
+
+
+def test_a_milestone_starts_the_count_again():
+    assert cuts("mmm", "f.m.m.m") == [None, None]
 
 
 def test_another_task_shows_nothing():
