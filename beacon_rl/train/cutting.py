@@ -21,8 +21,8 @@ def cutting(group_size: int, patience: int) -> OnStep:
             progress[place] = progress[place]._replace(fresh=True)
         won = result.success & (result.terminated | result.truncated)
         groups, episodes = moment.episodes // group_size, moment.episodes
-        return np.array(
-            list(map(cutter.ends, groups.tolist(), episodes.tolist(), progress, won.tolist()))
-        )
+        said = [event.result for event in moment.events()]
+        columns = groups.tolist(), episodes.tolist(), progress, said, won.tolist()
+        return np.array(list(map(cutter.ends, *columns)))
 
     return on_step

@@ -9,8 +9,6 @@ arms: # the others are compared with the first
   beacon_lower_limit: +env.kwargs.max_steps=47 +env.eval_kwargs.max_steps=63 # three quarters
   grpo: algo=grpo
   grpo_cut: algo=grpo train.cut_stalls=true
-  ppo_milestones: algo=ppo reward=milestones
-  ppo_milestones_cut: algo=ppo reward=milestones train.cut_stalls=true
 quick_preset:
   seeds: 2
   only: [beacon, beacon_cut]

@@ -5,15 +5,15 @@ from beacon_rl.train.stalls import StallCutter
 
 
 def cuts(*episodes, groups=None):
-    """When each episode is cut. `f` is a fresh step, `.` a stale one, `m` a milestone, and `S` a
-    success that is no milestone."""
-    cutter, ended = StallCutter(), [None] * len(episodes)
+    """When each episode is cut. `f` is a fresh step, `.` a stale one, `m` and `M` milestones
+    with different results, and `S` a success that is no milestone."""
+    cutter, ended = StallCutter(patience=2), [None] * len(episodes)
     for time in range(max(map(len, episodes))):
         for number, marks in enumerate(episodes):
             if time < len(marks) and ended[number] is None:
                 mark, group = marks[time], groups[number] if groups else 0
-                progress = Progress(mark != ".", ("one",) * (mark == "m"))
-                if cutter.ends(group, number, progress, succeeded=mark == "S"):
+                progress = Progress(mark != ".", ("one",) * (mark in "mM"))
+                if cutter.ends(group, number, progress, mark, succeeded=mark == "S"):
                     ended[number] = time + 1
     return ended
 
@@ -38,6 +38,10 @@ def test_a_trickle_of_fresh_steps_hides_no_stall():
 
 def test_a_milestone_starts_the_count_again():
     assert cuts("mmm", "f.m.m.m") == [None, None]
+
+
+def test_as_many_milestones_with_another_result_are_another_point():
+    assert cuts("mm", "m" + "." * 9, "M" + "." * 9) == [None, 3, None]
 
 
 def test_another_task_shows_nothing():

@@ -145,7 +145,8 @@ class BeaconGRPOTrainer(GRPOTrainer):
         row = next(i for i, said in enumerate(self._completions) if said[-1] is tool_messages[-1])
         progress = self._turns[row].add(self._watchers[row].take(tool_messages))
         place = self.accelerator.process_index * len(self._turns) + row
-        if self._cutter and self._cutter.ends(place // self.num_generations, row, progress):
+        said = [message.get("content") for message in tool_messages]
+        if self._cutter and self._cutter.ends(place // self.num_generations, row, progress, said):
             self._was_cut[row] = True
             return [0] * (self.max_completion_length + 1)  # TRL ends a conversation that overflows
         return super()._get_tool_suffix_ids(tool_messages)

@@ -93,7 +93,7 @@ class Game:
         if step.reward:  # where each step costs, a cut would spare the episode the rest of that
             progress = progress._replace(fresh=True)
         won = bool(self.ending and self._success)
-        if cutter and cutter.ends(self._task, self.number, progress, won):
+        if cutter and cutter.ends(self._task, self.number, progress, step.event.result, won):
             self.ending = self.ending or "cut"
 
     def result(self) -> Played:
