@@ -1,4 +1,4 @@
-title: The parts of the best recipe
+title: The terms of beacon_plus, within the best recipe
 envs:
   - tool_chain
   - repo_repair
@@ -14,8 +14,6 @@ arms: # the others are compared with the first
   no_stale_cost: algo.stale_cost=0
   no_exploration: algo.explore_weight=0
   no_outcome_term: algo.outcome_weight=0
-  default_network: policy.width=64 policy.depth=2
-  constant_rate: train.lr_decay=false
 quick_preset:
   seeds: 2
   envs: [tool_chain]

@@ -6,7 +6,6 @@ common: eval.every=0
 arms: # the others are compared with the first
   beacon: algo=beacon
   best: +experiment=best
-  best_with_beacon: +experiment=best algo=beacon
 quick_preset:
   seeds: 2
   envs: [tool_chain]
