@@ -7,5 +7,5 @@ common: >-
   train.lr=0.0004
 arms:
   uncut: train.cut_stalls=false
-  cut: train.cut_stalls=true
+  cut: train.cut_stalls=true train.cut_patience=2
   lower limit: lm.train_turns=16 # three quarters of the task's 21

@@ -161,7 +161,7 @@ def test_a_stalled_episode_is_cut_where_a_sibling_went_on_and_keeps_its_mileston
         return [Reply("", text) for text in said] or None
 
     with closing(Arena(Doors, Dialogue(max_turns=9))) as arena:
-        batch = arena.play([0, 0, 1], player, StallCutter())
+        batch = arena.play([0, 0, 1], player, StallCutter(2))
     assert [each.ending for each in batch] == ["terminated", "cut", "limit"]
     assert len(batch[1].progress) < 6 and batch[1].progress[0].milestones
 
@@ -178,7 +178,7 @@ def test_nothing_is_cut_by_hidden_flags_or_where_steps_cost(flags, step_cost, en
         return gym.wrappers.TransformReward(Doors(), lambda reward: reward - step_cost)
 
     with closing(Arena(make, Dialogue(max_turns=9))) as arena:
-        first, second = arena.play([0, 0], player, StallCutter(), flags)
+        first, second = arena.play([0, 0], player, StallCutter(2), flags)
     assert first.episode.steps[0].milestone and second.ending == ending
 
 

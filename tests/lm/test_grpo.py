@@ -53,7 +53,12 @@ def test_a_stalled_conversation_is_cut_in_training_only_and_keeps_its_credit(tmp
     scripts = [SCRIPTS[0], stalled, SCRIPTS[2], stalled, stalled, SCRIPTS[2]]
     config = {"max_completion_length": 500}
     trainer = scripted(
-        tmp_path, scripts=scripts, config=config, milestones=VERIFIERS, cut_stalls=True
+        tmp_path,
+        scripts=scripts,
+        config=config,
+        milestones=VERIFIERS,
+        cut_stalls=True,
+        cut_patience=3,
     )
     trainer.train()
     scripts = [*scripts]  # only the first group has an episode that shows a way on

@@ -17,11 +17,12 @@ COMMAND += " warm_start.competence=0.1 train.groups=1 train.group_size=2 train.m
 COMMAND += " eval.episodes=2"
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_the_command_that_began_a_run_continues_it(tmp_path, version):
+@pytest.mark.parametrize(("version", "more"), [(1, ""), (2, "train.cut_patience=2")])
+def test_a_run_continues(tmp_path, version, more):
     stored = LmRunFolder(Path(__file__).with_name(f"lm_run_{version}"))
     run = LmRunFolder(shutil.copytree(stored.path, tmp_path / "run"))
-    assert main([*COMMAND.split(), f"run_dir={run.path}", "resume=true", "train.iterations=2"]) == 0
+    command = f"{COMMAND} {more} resume=true train.iterations=2"
+    assert main([*command.split(), f"run_dir={run.path}"]) == 0
 
     first, second = run.read_metrics()
     assert [first] == stored.read_metrics()

@@ -68,7 +68,7 @@ train:
   checkpoint_every: 10
   clip: 0.2
   critic_lr: null
-  cut_patience: 3
+  cut_patience: 2
   cut_stalls: false
   entropy_bonus: 0.0
   epochs: 1
