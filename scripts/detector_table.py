@@ -38,8 +38,9 @@ def main() -> None:
 
     cells: dict[tuple[str, str], Cell] = {}
     for name in args.tables:
-        path = min((args.report / "tables").glob(f"{name}*.csv"), key=lambda p: len(p.name))
-        table = read_table(path)
+        if not (paths := list((args.report / "tables").glob(f"{name}*.csv"))):
+            parser.error(f"{args.report} has no table {name}")
+        table = read_table(min(paths, key=lambda path: len(path.name)))
         for detector in args.detectors or table:
             for column, cell in table[detector].items():
                 if column.startswith(tuple(args.columns)):

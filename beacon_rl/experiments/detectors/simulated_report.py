@@ -156,7 +156,8 @@ def _breakdowns(page: Page, config: Config, result: Comparison) -> None:
         rows = [[label, *(cell(j, flags) for flags in groups.values())] for label, j in everyone]
         digits = int(among is runs.healthy)
         columns = [_percent(group.replace("_", " "), digits) for group in groups]
-        page.table(name, ["detector", *columns], [r for r in rows if any(r[1:])], caption)
+        if groups:
+            page.table(name, ["detector", *columns], [r for r in rows if any(r[1:])], caption)
 
     def by_agent(names: list[str]) -> dict[str, Flags]:
         return {name: runs.agent == name for name in [*names, *POLICIES]}
