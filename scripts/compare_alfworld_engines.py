@@ -38,7 +38,8 @@ def wording(text: str) -> str:
 def detour(env: ALFWorldEnv, game: int, rng: random.Random) -> tuple[list[str], set[str]]:
     """Commands of every verb alike, and the forms of feedback that they get."""
     _, info = env.reset(seed=game)
-    commands, forms, earlier = [], set(), info["commands"]
+    commands: list[str] = []
+    forms, earlier = set(), info["commands"]
     while len(commands) < DETOUR and not info["is_success"]:
         offered = info["commands"]
         verb = rng.choice(sorted({command.split()[0] for command in offered}))
@@ -75,7 +76,7 @@ def compare_states(games: int, seed: int) -> tuple[Table, int]:
             )
             forms.update(seen)
             ours = shown(fast.reset(seed=game))
-            theirs, played = shown(official.reset(options={"game": fast.game.name})), []
+            theirs, played = shown(official.reset(options={"game": fast.game.name})), list[str]()
             while ours == theirs and not ours["is_success"] and len(played) < MAX_STEPS:
                 command = commands.pop(0) if commands else ours["commands"][fast.expert_action()]
                 count["slices"] += command.startswith("slice") and command in ours["commands"]

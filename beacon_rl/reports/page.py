@@ -96,7 +96,9 @@ class Table:
         header = [_printable(column.title) for column in self.columns]
         rows = [list(map(_printable, row)) for row in self.shown]
         sides = ["right" if numeric else "left" for numeric in self.numeric]
-        return tabulate(rows, header, style, disable_numparse=True, colalign=rows and sides)
+        return tabulate(
+            rows, header, style, disable_numparse=True, colalign=sides if rows else None
+        )
 
     def markdown(self) -> str:
         header = [_markdown(column.title) for column in self.columns]

@@ -63,7 +63,7 @@ class ALFWorldEnv(gym.Env[Features, Any]):
         self.observation_space = gym.spaces.Box(0, BUCKETS - 1, (max_commands, WIDTH), np.int16)
         self.action_space = gym.spaces.Discrete(max_commands)
         self._engine, self._new_milestones = ENGINES[engine](), MILESTONES[milestones]
-        self._masks = np.repeat(np.int8([1, 0]), max_commands)  # each mask is a slice of this
+        self._masks = np.repeat([1, 0], max_commands).astype(np.int8)  # each mask is a slice
         self._running = False
 
     def reset(
