@@ -1,7 +1,7 @@
 # GRPO ignores milestones, so its three arms play the same episodes, and only count them differently.
 title: Definitions of a milestone on ALFWorld
 envs: [alfworld]
-seeds: 10
+seeds: 5
 common: train.iterations=25 train.lr_decay=false
 arms:
   beacon: algo=beacon
