@@ -31,6 +31,7 @@ train:
     0.35: {}
     0.5: # from the study `tuning`
       beacon: 0.016
+      beacon_discovered: 0.002 # from the study `discovered_tuning`
       grpo: 0.002
       # Not tuned apart: each has the rate of its nearest twin.
       rloo: 0.002
