@@ -5,7 +5,7 @@ warm_start:
   competence: 0.35
 train:
   minibatches: 16
-  tuned_lr: # from the studies `tuning` and `tuning_horizons`
+  tuned_lr: # for competence 0.35, from a rough tuning on two seeds
     beacon: 0.0025
     beacon_fixed: 0.0025
     beacon_plus: 0.0025
@@ -31,7 +31,10 @@ train:
     0.35: {}
     0.5: # from the study `tuning`
       beacon: 0.002
+      beacon_fixed: 0.004
+      beacon_random: 0.001
       grpo: 0.001
+      ppo_milestones: 0.004
       # Not tuned apart: each has the rate of its nearest twin.
       rloo: 0.001
       beacon_none: 0.001
@@ -42,8 +45,5 @@ train:
       grpo_milestones: 0.001
       rloo_milestones: 0.001
       gigpo_milestones: 0.001
-      ppo_milestones: 0.002
-      graph_milestones: 0.002
-      beacon_random: 0.001
-      beacon_fixed: 0.001
+      graph_milestones: 0.004
       beacon_random_matched: 0.001

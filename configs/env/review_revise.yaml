@@ -5,7 +5,7 @@ warm_start:
   competence: 0.35
 train:
   minibatches: 16
-  tuned_lr: # from the studies `tuning` and `tuning_horizons`
+  tuned_lr: # for competence 0.35, from a rough tuning on two seeds
     beacon: 0.012
     beacon_fixed: 0.0004
     beacon_plus: 0.006
@@ -32,7 +32,10 @@ train:
     0.5: # from the study `tuning`
       beacon: 0.016
       beacon_discovered: 0.002 # from the study `discovered_tuning`
+      beacon_fixed: 0.004
+      beacon_random: 0.001
       grpo: 0.002
+      ppo_milestones: 0.008
       # Not tuned apart: each has the rate of its nearest twin.
       rloo: 0.002
       beacon_none: 0.002
@@ -43,8 +46,5 @@ train:
       grpo_milestones: 0.002
       rloo_milestones: 0.002
       gigpo_milestones: 0.002
-      ppo_milestones: 0.016
-      graph_milestones: 0.016
-      beacon_random: 0.002
-      beacon_fixed: 0.002
-      beacon_random_matched: 0.002
+      graph_milestones: 0.008
+      beacon_random_matched: 0.001

@@ -5,7 +5,7 @@ warm_start:
   competence: 0.35
 train:
   minibatches: 16
-  tuned_lr: # from the studies `tuning` and `tuning_horizons`
+  tuned_lr: # for competence 0.35, from a rough tuning on two seeds
     beacon: 0.006
     beacon_fixed: 0.0004
     beacon_plus: 0.006
