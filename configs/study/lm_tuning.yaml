@@ -11,3 +11,5 @@ arms:
   random: segmentation=random segmentation.cuts=3
   fixed: segmentation=fixed
   grpo: algo=grpo
+quick_preset:
+  only: [structural]

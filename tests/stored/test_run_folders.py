@@ -26,6 +26,8 @@ def folders(request, tmp_path):
 
 def resume(folder):
     overrides = [*COMMAND.split(), "train.iterations=4", "resume=true", f"run_dir={folder.path}"]
+    if "cut_patience: 3" in folder.config_file.read_text():  # the second was begun with this
+        overrides.append("train.cut_patience=3")
     return train(load_config(overrides)).read_metrics()
 
 
