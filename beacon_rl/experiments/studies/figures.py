@@ -66,7 +66,7 @@ def learning_curves(page: Page, results: list[Results]) -> None:
 
 def curve_logs(page: Page, results: list[Results]) -> None:
     """Every run's own log, as curves-by-seed.csv."""
-    logs = [
+    logs: list[dict[str, Cell]] = [
         {"setting": result.cell.setting, "arm": result.cell.arm, "seed": seed} | row
         for result in results
         for seed, rows in zip(result.seeds, result.metrics, strict=True)

@@ -130,7 +130,7 @@ def _breakdown(
         f"Final {measure}{f' on {split}' * bool(split)} by {label}, as the interquartile mean over "
         f"seeds. Episodes a run: {episodes}. {INTERVALS}"
     )
-    columns = [*LEAD, *(measured(value, measure) for value in sizes)]
+    columns: list[str | Column] = [*LEAD, *(measured(value, measure) for value in sizes)]
     return Table.of(f"{split}-by-{label}".lstrip("-"), columns, rows, caption)
 
 
@@ -161,7 +161,7 @@ def outcome_split(results: list[Results]) -> Table:
             if len(third):
                 shares = [stats.mean(curve[:, third].mean(axis=1)) for curve in curves]
                 rows.append([*_lead(result), f"{third[0] + 1} to {third[-1] + 1}", *shares])
-    columns = [*LEAD, "iterations", *map(percent, SHARES.values())]
+    columns: list[str | Column] = [*LEAD, "iterations", *map(percent, SHARES.values())]
     caption = f"Mean shares of the training episodes, by thirds of a run. {INTERVALS}"
     return Table.of("split", columns, rows, caption)
 

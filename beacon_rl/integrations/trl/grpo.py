@@ -184,4 +184,4 @@ class BeaconGRPOTrainer(GRPOTrainer):
 
 def _starts(mask: np.ndarray) -> np.ndarray:
     """Flags the first token of each turn."""
-    return np.diff(mask.astype(int), prepend=0) == 1
+    return np.asarray(np.diff(mask.astype(int), prepend=0) == 1)
