@@ -1,6 +1,6 @@
 """Draw the README's learning curves from finished studies, with their panels in the given order.
 
-python scripts/readme_figure.py runs/alfworld runs/estimators docs/img/curves.png
+python scripts/readme_figure.py runs/alfworld docs/img/curves.png
 """
 
 import argparse
@@ -17,7 +17,9 @@ FIGURES = {"curves": learning_curves, "split": outcome_split}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folders", type=Path, nargs="+")
 parser.add_argument("picture", type=Path)
-parser.add_argument("--arms", default="beacon,beacon_plus,grpo,gigpo,ppo")
+parser.add_argument(
+    "--arms", default="beacon,beacon_plus,grpo,gigpo,ppo,ppo_milestones,beacon_random"
+)
 parser.add_argument("--figure", choices=FIGURES, default="curves", help="split: how episodes ended")
 arguments = parser.parse_args()
 page, plans = Page(""), list(map(read_plan, arguments.folders))
