@@ -11,7 +11,7 @@ from beacon_rl.experiments.studies.results import Results, by_setting, curve_sou
 from beacon_rl.experiments.studies.tables import PAPER_BAND, SHARES
 from beacon_rl.experiments.studies.titles import readable, titles
 from beacon_rl.reports import stats
-from beacon_rl.reports.page import Cell, Page
+from beacon_rl.reports.page import Page
 from beacon_rl.reports.plotting import COLOURS
 
 COLUMNS = 3
@@ -66,7 +66,7 @@ def learning_curves(page: Page, results: list[Results]) -> None:
 
 def curve_logs(page: Page, results: list[Results]) -> None:
     """Every run's own log, as curves-by-seed.csv."""
-    logs: list[dict[str, Cell]] = [
+    logs: list[dict[str, Any]] = [
         {"setting": result.cell.setting, "arm": result.cell.arm, "seed": seed} | row
         for result in results
         for seed, rows in zip(result.seeds, result.metrics, strict=True)
