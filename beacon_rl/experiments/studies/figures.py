@@ -11,7 +11,7 @@ from beacon_rl.experiments.studies.results import Results, by_setting, curve_sou
 from beacon_rl.experiments.studies.tables import PAPER_BAND, SHARES
 from beacon_rl.experiments.studies.titles import readable, titles
 from beacon_rl.reports import stats
-from beacon_rl.reports.page import Page
+from beacon_rl.reports.page import Cell, Page
 from beacon_rl.reports.plotting import COLOURS
 
 COLUMNS = 3
