@@ -1,6 +1,5 @@
 """`segmentation=discovered`: cut at milestones that are learned from the run's own episodes."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,8 +47,7 @@ class Discovered(Rule):
         words = f"{found}\n"
         if self._agreement.written:
             words += f"\nAgainst the environment's own, in the last batch: {self._agreement}\n"
-        stored = json.dumps(found.to_json(), indent=2) + "\n"
-        return {"milestones.txt": words, "milestones.json": stored}
+        return {"milestones.txt": words, "milestones.json": found.file_text()}
 
     def state_dict(self) -> dict[str, Any]:
         return self._discovery.state_dict() | {"agreement": list(self._agreement)}

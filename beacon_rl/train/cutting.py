@@ -8,21 +8,15 @@ from beacon_rl.train.stalls import StallCutter
 
 
 def cutting(group_size: int, patience: int) -> OnStep:
-    """The `on_step` for one batch, which must be played with `track=True`.
-
-    A step with a reward is never stale. Where each step costs, a cut would spare the episode the
-    rest of that cost, and so reward it for stalling.
-    """
+    """The `on_step` for one batch, which must be played with `track=True`."""
     cutter = StallCutter(patience)
 
     def on_step(moment: Moment) -> Flags:
-        progress, result = list(moment.progress), moment.result
-        for place in np.flatnonzero(result.reward):
-            progress[place] = progress[place]._replace(fresh=True)
+        result = moment.result
         won = result.success & (result.terminated | result.truncated)
         groups, episodes = moment.episodes // group_size, moment.episodes
         said = [event.result for event in moment.events()]
-        columns = groups.tolist(), episodes.tolist(), progress, said, won.tolist()
-        return np.array(list(map(cutter.ends, *columns)))
+        columns = groups.tolist(), episodes.tolist(), moment.progress, said, won.tolist()
+        return np.array(list(map(cutter.ends, *columns, result.reward.tolist())))
 
     return on_step

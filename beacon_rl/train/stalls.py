@@ -29,6 +29,9 @@ class StallCutter:
     Two episodes are at the same point if they have as many milestones, and the last ones had the
     same result. The count alone would mistake an episode that got to the end in fewer, larger
     strides for one that is behind, and cut it before it could find the ending.
+
+    A step with a reward is never stale. Where each step costs, a cut would spare the episode the
+    rest of that cost, and so reward it for stalling.
     """
 
     def __init__(self, patience: int = PATIENCE) -> None:
@@ -45,6 +48,7 @@ class StallCutter:
         progress: Progress,
         result: object,
         succeeded: bool = False,
+        reward: float | None = None,
     ) -> bool:
         """Note an episode's next step, its last included, and say whether to cut it there."""
         segment = self._segments[episode]
@@ -53,7 +57,7 @@ class StallCutter:
             self._needed[place] = min(self._needed.get(place, segment.stale), segment.stale)
             self._segments[episode] = _Segment(segment.number + 1, as_text(result))
             return False
-        if progress.fresh:
+        if progress.fresh or reward:
             return False
         segment.stale += 1
         return place in self._needed and segment.stale >= self._needed[place] + self._patience

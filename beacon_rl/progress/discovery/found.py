@@ -106,9 +106,13 @@ class DiscoveredMilestones:
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, "rules": [r.to_json() for r in self.rules]}
 
+    def file_text(self) -> str:
+        """What `save` writes."""
+        return json.dumps(self.to_json(), indent=2) + "\n"
+
     def save(self, path: str | Path) -> None:
         """Write the rules as JSON. They hold single words from the calls, results and tasks."""
-        write_atomically(Path(path), json.dumps(self.to_json(), indent=2) + "\n")
+        write_atomically(Path(path), self.file_text())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

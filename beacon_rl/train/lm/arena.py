@@ -90,10 +90,10 @@ class Game:
         self._earlier.append((before, text or "(no valid action)"))
         if self.ending is None and len(self.steps) >= self._max_turns:
             self.ending = "limit"
-        if step.reward:  # where each step costs, a cut would spare the episode the rest of that
-            progress = progress._replace(fresh=True)
         won = bool(self.ending and self._success)
-        if cutter and cutter.ends(self._task, self.number, progress, step.event.result, won):
+        if cutter and cutter.ends(
+            self._task, self.number, progress, step.event.result, won, step.reward
+        ):
             self.ending = self.ending or "cut"
 
     def result(self) -> Played:
