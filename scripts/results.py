@@ -39,7 +39,7 @@ class Block:
     figure: str | None = None
     arms: str | None = None
     warnings: bool = False  # show the study's warnings under the table
-    listed: bool = False  # the job prints plain lines, which are shown as a list
+    listed: bool = False  # the job prints plain lines, which are listed unless they name its files
 
 
 @dataclass
@@ -120,7 +120,7 @@ class Publisher:
         elif not (text := self._table(block) if block.table else record["output"]).strip():
             raise InputError(f"{block.job} printed nothing to publish as {name}")
         elif block.listed:
-            text = "\n".join(f"- {line}" for line in text.splitlines())
+            text = "\n".join(f"- {line}" for line in text.splitlines() if "$WORK" not in line)
         for page in (page for page, names in self.pages().items() if name in names):
             link = Path(os.path.relpath(picture, page.parent)).as_posix()
             body = text.replace("$PICTURE", link).strip()

@@ -40,8 +40,12 @@ def _train(config: LmConfig) -> float | None:
         return None
     summary = folder.read_summary()
     print(f"{config.arm} on {config.env.id}, {config.lm.model or 'the tiny model'}")
-    results = {"start": summary["start"], f"iteration {summary['iterations']}": summary}
-    for name, outcomes in [*results.items(), *summary.get("splits", {}).items()]:
+    last = f"iteration {summary['iterations']}"
+    results = {"start": summary["start"], last: summary}
+    for split, outcomes in summary.get("splits", {}).items():
+        if split != config.main_split:
+            results[f"{last}, {split}"] = outcomes
+    for name, outcomes in results.items():
         if outcomes:
             described = describe_outcomes(outcomes)
             print(f"{name}: {described}, invalid replies {outcomes['invalid']:.1%}")

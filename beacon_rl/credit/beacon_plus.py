@@ -9,7 +9,7 @@ from beacon_rl.credit.settings import Settings
 from beacon_rl.credit.steps import Flags, Floats, Ints, Steps, joint_ids, pool_mean
 
 NEARSIGHTEDNESS = 5  # the discount is gamma^5: a milestone is much nearer than an episode's end
-OUTCOME_SHARE = 0.25  # a guard against milestones that lead to a dead end; more adds noise
+OUTCOME_SHARE = 0.25  # reaches the steps that are far from any milestone; more adds noise
 
 
 def beacon_plus(steps: Steps, settings: Settings) -> Floats:

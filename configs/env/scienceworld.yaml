@@ -5,7 +5,7 @@ defaults:
 env:
   id: beacon/ScienceWorld-v0
   kwargs:
-    tasks: [find-non-living-thing, find-living-thing, lifespan-longest-lived]
+    tasks: [find-non-living-thing, find-plant, lifespan-longest-lived]
     simplifications: easy
     verbs: [go, teleport, focus, pick, move]
     max_steps: 10
@@ -13,11 +13,11 @@ env:
   eval_kwargs: {fold: test}
   max_parallel: 16
 warm_start:
-  competence: 0.25
+  competence: 0.45
   episodes: 24
   noise: 0
 train:
-  iterations: 15
+  iterations: 20
   groups: 4
   group_size: 4
   tuned_lr: {default: 1e-2} # for policy=command_scorer; see policy/tuned

@@ -15,6 +15,8 @@ arms: # the others are compared with the first
   beacon_plus: algo=beacon_plus
   plus_no_shortcut: algo=beacon_plus algo.shortcut_weight=0
   plus_no_outcome_term: algo=beacon_plus algo.outcome_weight=0
+  plus_wins_only: algo=beacon_plus segmentation=outcome # as where milestones are far apart
+  plus_wins_only_no_outcome_term: algo=beacon_plus segmentation=outcome algo.outcome_weight=0
 quick_preset:
   seeds: 2
   envs: [tool_chain]

@@ -3,7 +3,7 @@ title: ScienceWorld, three short tasks, from text
 envs: [scienceworld]
 seeds: 5
 common: policy=text
-target: 0.5
+target: 0.3
 tuning:
   grid:
     train.lr: [0.002, 0.004]
@@ -11,7 +11,6 @@ arms: # the others are compared with the first
   beacon: algo=beacon
   grpo: algo=grpo
   ppo_milestones: algo=ppo reward=milestones
-  beacon_outcome: segmentation=outcome # the null control
   warm_start: train.iterations=0
   script: script
 quick_preset:

@@ -109,6 +109,16 @@ def test_with_weight_0_the_update_is_trls_own(tmp_path, config):
     torch.testing.assert_close(ours.pulls, theirs.pulls, rtol=1e-5, atol=1e-9)
 
 
+def test_beacon_plus_takes_a_quarter_of_trls_scaled_term(tmp_path):
+    config = {"scale_rewards": "group", "reward_weights": [10.0]}
+    given = {"estimator": "beacon_plus", "credit": {"weight": 0, "outcome_weight": 4}}
+    ours = scripted(tmp_path, config=config, milestones=VERIFIERS, **given)
+    ours.train()
+    theirs = scripted(tmp_path, GRPOTrainer, config=config)
+    theirs.train()
+    torch.testing.assert_close(ours.pulls, theirs.pulls, rtol=1e-5, atol=1e-9)
+
+
 def test_a_stalled_conversation_is_cut_in_training_only_and_keeps_its_credit(tmp_path):
     stalled = (0.0, [(A, 1), *[(WRONG, 0)] * 7, ("no", 0)])
     scripts = [SCRIPTS[0], stalled, SCRIPTS[2], stalled, stalled, SCRIPTS[2]]

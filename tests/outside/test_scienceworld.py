@@ -38,6 +38,19 @@ def test_a_group_shares_its_start_and_a_wrong_focus_ends_the_episode(make):
     assert not play(group[1], second.action_texts()[-1])[2]
 
 
+def test_a_seed_fixes_the_order_of_things_with_equal_names(make):
+    env = make(
+        "ScienceWorld", tasks="lifespan-longest-lived", verbs="teleport", simplifications="easy"
+    )
+    views = set()
+    for _ in range(4):
+        env.reset(seed=0)
+        play(env, "teleport to art studio")
+        views.add(env.unwrapped.observation_text())
+    (view,) = views
+    assert view.count("a wood cup") >= 3
+
+
 @pytest.mark.parametrize(
     ("kwargs", "message"),
     [

@@ -10,8 +10,9 @@ from accelerate.utils import gather_object
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from beacon_rl.credit.assignment import Credit
+from beacon_rl.credit.beacon_plus import OUTCOME_SHARE, beacon_plus
 from beacon_rl.credit.episodes import steps_of
-from beacon_rl.credit.estimators import Estimator, grpo
+from beacon_rl.credit.estimators import Estimator, graph, grpo, rloo
 from beacon_rl.credit.settings import Settings
 from beacon_rl.credit.steps import Floats
 from beacon_rl.errors import InputError
@@ -44,7 +45,8 @@ class BeaconGRPOTrainer(GRPOTrainer):
         milestones: Named verifiers of a tool call, as `Controller` takes them; a function from a
             row of the dataset to such verifiers; the name of an attribute in which the
             environment reports milestones; or a list of attributes that each turn true once.
-        estimator: A name in `beacon_rl.credit.ESTIMATORS`, or a function like them.
+        estimator: A name in `beacon_rl.credit.ESTIMATORS`, or a function like them. Unless
+            `scale_rewards` is "none", a function of yours must include GRPO's term whole.
         credit: Settings of `beacon_rl.credit.advantages`, such as `gamma` and `weight`. Here
             `milestone_reward` is 1 by default, which suits rewards from 0 to 1.
         cut_stalls: End a training conversation once it has stalled. It keeps its credit.
@@ -75,6 +77,8 @@ class BeaconGRPOTrainer(GRPOTrainer):
         if "divide_by_std" in (credit := credit or {}):
             raise InputError("TRL scales the rewards; set GRPOConfig(scale_rewards=...) instead")
         self._credit = Credit.named(estimator, **{**DEFAULT_CREDIT, **credit})
+        share = OUTCOME_SHARE if estimator in ("beacon_plus", beacon_plus) else 1
+        self._outcome_weight = share * self._credit.settings.outcome_weight
         self._attributes: str | Sequence[str] | None = None
         self._verifiers: Verifiers | Callable[[Row], Verifiers] = {}
         if not isinstance(milestones, Sequence):
@@ -113,7 +117,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
             self.scale_rewards != "none" or self.multi_objective_aggregation != "sum_then_normalize"
         )
         by_steps = self._credit.settings.outcome_baseline != "episodes"
-        if scales and (by_steps or estimator in ("rloo", "graph")):
+        if scales and (by_steps or estimator in ("rloo", "graph", rloo, graph)):
             raise InputError(
                 "rloo, graph and outcome_baseline='steps' replace the term that TRL scales, so "
                 "they need scale_rewards='none' and the default multi_objective_aggregation"
@@ -150,7 +154,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
         ]
         steps = steps_of(episodes, [progress for _, progress in played], by_turn=True)
         scaling = np.array(scaled)[steps.episode] - grpo(steps, Settings())
-        values = self._credit.assign(steps) + self._credit.settings.outcome_weight * scaling
+        values = self._credit.assign(steps) + self._outcome_weight * scaling
         return np.split(values, steps.first_row[1:])
 
     def _tool_call_loop(

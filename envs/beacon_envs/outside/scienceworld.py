@@ -1,6 +1,7 @@
 """ScienceWorld (Wang, Jansen, Côté and Ammanabrolu), with score rises as milestones."""
 
 import json
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -21,6 +22,8 @@ SIMPLIFICATIONS = (
     "selfWateringFlowerPots",
     "noElectricalAction",
 )
+# The simulator keeps things in sets, which Java would order differently at every reset.
+_EQUAL_HASHES = ("-XX:+UnlockExperimentalVMOptions", "-XX:hashCode=2")
 
 
 def make(**kwargs: Any) -> gym.Env[Any, Any]:
@@ -55,7 +58,7 @@ class ScienceWorld(TextGame):
         self._simplifications = ",".join(simplifications)
         # The simplifications and the counter of object ids are global to a JVM. So games that
         # share one have the same simplifications, and each puts back its own count before a step.
-        self._java = java.acquire(folder / "scienceworld.jar", self._simplifications)
+        self._java = java.acquire(folder / "scienceworld.jar", self._simplifications, _EQUAL_HASHES)
         self._shared = self._java.shared
         jvm = self._java.gateway.jvm
         self._ids = jvm.util.UniqueIdentifier
@@ -113,7 +116,7 @@ class ScienceWorld(TextGame):
 
     def _list_commands(self) -> tuple[str, ...]:
         listed = json.loads(self._simulator.getValidActionObjectCombinationsJSON())["validActions"]
-        return tuple(sorted({entry["action"] for entry in listed}))
+        return tuple(sorted({sys.intern(entry["action"]) for entry in listed}))
 
     def _solution(self) -> list[str]:
         solver = self._new_simulator()
@@ -121,7 +124,7 @@ class ScienceWorld(TextGame):
         return list(solver.getGoldActionSequence())
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)
 def _commands_of_view(*view: object) -> list[tuple[str, ...]]:
     """A slot, empty at first, for the commands of one view."""
     return []
