@@ -6,7 +6,7 @@ common: lm=smol train.iterations=10 eval.episodes=64 # every run begins from the
 tuning:
   seeds: 1
   grid:
-    train.lr: [0.0002, 0.0004]
-arms:
-  beacon: algo=beacon
+    train.lr: [0.0003, 0.0009]
+arms: # the others are compared with the first
   grpo: algo=grpo
+  beacon: algo=beacon

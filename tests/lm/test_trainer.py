@@ -29,9 +29,10 @@ from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_rl.credit import ESTIMATORS
 from beacon_rl.errors import InputError
 from beacon_rl.integrations.trl import BeaconTrainer, Dialogue
+from beacon_rl.train.lm.config import Lora
 from beacon_rl.train.lm.game import Game, TextView
 from beacon_rl.train.lm.packing import Packer, Row
-from beacon_rl.train.lm.policy import load_policy
+from beacon_rl.train.lm.policy import load_model, load_policy
 from beacon_rl.train.lm.replies import Sampler, Scribe
 
 TRANSCRIPT, HELD = "lm.dialogue.transcript=true", "lm.dialogue.listed_only=true"
@@ -144,6 +145,21 @@ def test_packed_rows_get_the_logits_of_the_plain_model(kind, settings, packs):
         expected = torch.cat([logits[[end - 1 for end in ends]] for logits in plain])
         found = packer.logits(rows, [ends] * len(rows), keep)
         torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="this is about CPUs")
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize("stored", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("rank", [0, 2])
+def test_only_frozen_weights_keep_a_stored_bfloat16(
+    model, tmp_path, monkeypatch, fast, stored, rank
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": fast})
+    transformers.AutoModelForCausalLM.from_pretrained(model, dtype=stored).save_pretrained(tmp_path)
+    loaded = load_model(tmp_path, Lora(rank=rank))
+    assert loaded.dtype == (stored if fast and rank else torch.float32)
+    assert {p.dtype for p in loaded.parameters() if p.requires_grad} == {torch.float32}
+    assert Packer(loaded).packs
 
 
 def written(scribe, game, *replies):

@@ -10,7 +10,7 @@ import torch
 from accelerate import PartialState
 from safetensors.torch import load_file
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.pytorch_utils import Conv1D
 from transformers.utils.logging import disable_progress_bar
 
@@ -83,13 +83,13 @@ def load_model(source: str | Path, lora: Lora, base: Path | None = None) -> Any:
     name = _located(source)
     try:
         if not Path(name, "adapter_config.json").exists():
-            return _with_adapter(_load(name), lora)
+            return _with_adapter(_load(name, frozen=lora.rank > 0), lora)
         adapter: Any = peft.PeftConfig.from_pretrained(name)
         adapter.megatron_config = None  # it would name a module to import
         if lora.rank not in (0, adapter.r):
             raise ValueError(f"it is an adapter of rank {adapter.r}, not {lora.rank}")
         Path(name, _ADAPTER).stat()  # PEFT would take a pickle instead
-        plain = _load(_located(base or adapter.base_model_name_or_path))
+        plain = _load(_located(base or adapter.base_model_name_or_path), frozen=True)
         return peft.PeftModel.from_pretrained(plain, name, config=adapter, is_trainable=True)
     except (OSError, ValueError, ImportError) as error:
         raise InputError(f"cannot load {source}: {error}") from None
@@ -114,10 +114,14 @@ def _located(source: str | Path) -> str:
     return str(folder.resolve() if folder.exists() else source)
 
 
-def _load(name: str) -> Any:
+def _load(name: str, frozen: bool = False) -> Any:
+    """Frozen weights that were stored in bfloat16 stay so on a CPU that is faster with it."""
     disable_progress_bar()
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    fast = torch.cpu.get_capabilities().get("avx512_bf16") and not torch.accelerator.is_available()
+    dtype = torch.bfloat16 if frozen and fast and config.dtype == torch.bfloat16 else torch.float32
     return AutoModelForCausalLM.from_pretrained(
-        name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+        name, dtype=dtype, use_safetensors=True, trust_remote_code=False
     )
 
 
