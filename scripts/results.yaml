@@ -37,8 +37,6 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
   controller-speed: python scripts/benchmarks/bench_controller.py
   hook-time: python scripts/benchmarks/bench_hook.py
   light-install: python scripts/benchmarks/check_light_install.py
-  lm-ablation: beacon-rl study lm_ablation
-  lm-cut-stalls: beacon-rl study lm_cut_stalls
   lm-speed: python scripts/benchmarks/bench_lm.py
   smol-run: beacon-rl train-lm +experiment=smol_alfworld run_dir=$OUT resume=true
   smol-episodes: beacon-rl eval $WORK/smol-run --log $OUT/smol.jsonl
@@ -84,10 +82,10 @@ blocks: # a table or a figure of the job's report, or else what the job printed
   smol-run: {job: smol-run, listed: true}
   smol-stalls: {job: smol-stalls, table: smol-jsonl}
   smol-alfworld: {job: smol-alfworld, table: success, warnings: true}
+  smol-alfworld-split: {job: smol-alfworld, table: split}
   smol-tool-chain: {job: smol-tool-chain, table: success, warnings: true}
+  smol-tool-chain-split: {job: smol-tool-chain, table: split}
   lm-speed: {job: lm-speed}
-  lm-ablation: {job: lm-ablation, table: success, warnings: true}
-  lm-cut-stalls: {job: lm-cut-stalls, table: success, warnings: true}
 
   training-speed: {job: training-speed}
   iteration-cost: {job: iteration-cost}
