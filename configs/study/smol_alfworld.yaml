@@ -8,6 +8,6 @@ tuning:
   grid:
     train.lr: [0.0003, 0.0009]
 arms: # the others are compared with the first
-  grpo: algo=grpo
+  grpo: algo=grpo train.lr=0.0003 # the search picks 0.0009, which can ruin GRPO on other seeds
   beacon: algo=beacon
   beacon_sharp: algo=beacon algo.gamma=0.7 algo.weight=10 # as in +experiment=smol_alfworld
