@@ -83,8 +83,10 @@ blocks: # a table or a figure of the job's report, or else what the job printed
   smol-stalls: {job: smol-stalls, table: smol-jsonl}
   smol-alfworld: {job: smol-alfworld, table: success, warnings: true}
   smol-alfworld-split: {job: smol-alfworld, table: split}
+  smol-alfworld-unlearned: {job: smol-alfworld, table: unlearned}
   smol-tool-chain: {job: smol-tool-chain, table: success, warnings: true}
   smol-tool-chain-split: {job: smol-tool-chain, table: split}
+  smol-tool-chain-unlearned: {job: smol-tool-chain, table: unlearned}
   lm-speed: {job: lm-speed}
 
   training-speed: {job: training-speed}
