@@ -247,8 +247,11 @@ def test_the_tiny_model_is_told_the_task_only_where_tasks_differ(env):
 
 
 @pytest.mark.download
-def test_the_stock_model_is_warm_started_and_trained(tmp_path):
+@pytest.mark.parametrize("exact", [True, False], ids=["float32", "this CPU's precision"])
+def test_the_stock_model_is_warm_started_and_trained(tmp_path, monkeypatch, exact):
     """The short form of `+experiment=smol_alfworld`. Without the games, it plays ToolChain."""
+    if exact:
+        monkeypatch.setattr("torch.cpu.get_capabilities", dict)
     env = "alfworld" if lm_support.has_alfworld() else "tool_chain"
     short = "warm_start.episodes=16 warm_start.max_updates=4 train.iterations=1 train.groups=2"
     short += " train.minibatches=1 lm.train_turns=8 lm.dialogue.max_turns=8 eval.episodes=4"
@@ -264,7 +267,8 @@ def test_the_stock_model_is_warm_started_and_trained(tmp_path):
     run = LmRunFolder(tmp_path / "run")
     (line,), summary = run.read_metrics(), run.read_summary()
     assert line["train/invalid"] == summary["invalid"] == 0
-    assert line["train/clipped"] < 0.05  # the loss sees what was sampled, but for rounding
+    # The loss sees the distribution that was sampled, but for bfloat16's rounding.
+    assert line["train/clipped"] == 0 if exact else line["train/clipped"] < 0.05
     assert summary["warm_start_competence"] > 0.05
     start, end = (load_file(run.path / d / "adapter_model.safetensors") for d in ("start", "model"))
     assert len(start) == 15 * 7 * 2
