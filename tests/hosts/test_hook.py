@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -87,6 +88,53 @@ def test_writes_that_fail_are_not_progress(claude, refusal):
             assert claude.send("PostToolUseFailure", **call, error=refusal) == {}
         answers.append(claude.send("PostToolBatch", tool_calls=[call | {"tool_response": refusal}]))
     assert any(answers) and claude.status()[1][0]["steps"] == 13
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The hook's time, which passes only in its sleeps. Each sleep logs one late record."""
+    clock = SimpleNamespace(now=0, late=[], monotonic=lambda: clock.now)
+
+    def sleep(seconds):
+        clock.now += seconds
+        if clock.late:
+            with Path("s1.jsonl").open("a") as transcript:
+                print(json.dumps(clock.late.pop(0)), file=transcript)
+
+    clock.sleep = sleep
+    monkeypatch.setattr("beacon_rl.integrations.hooks.agent.time", clock)
+    return clock
+
+
+@pytest.mark.parametrize("batched", [True, False])
+def test_a_token_limit_counts_a_turn_that_is_logged_after_its_event(claude, clock, batched):
+    Path("limit.json").write_text('{"max_tokens": 2500}')
+    Path("s1.jsonl").write_text('{"type": "user"}\n')
+    claude.options, stopped = ["--config", "limit.json"], []
+    for key in "ghj":
+        block = {"type": "tool_use", "id": key, "name": "Bash"}
+        message = {"id": key, "usage": {"input_tokens": 1000}, "content": [block]}
+        clock.late = [{"type": "attachment"}, {"type": "assistant", "message": message}]
+        call = {"tool_name": "Bash", "tool_use_id": key, "tool_response": key}
+        fields = {"tool_calls": [call]} if batched else call
+        answer = claude.send("PostToolBatch" if batched else "PostToolUse", **fields)
+        stopped.append("stopReason" in answer)
+    assert stopped == [False, False, True] and clock.now == pytest.approx(0.06)
+
+
+@pytest.mark.parametrize(
+    ("config", "transcript", "seconds"),
+    [({}, "{}", 0), ({"max_tokens": 10}, "", 0), ({"max_tokens": 10}, "{}", 5)],
+)
+def test_the_hook_waits_for_usage_only_while_it_may_come(
+    claude, clock, config, transcript, seconds
+):
+    Path("config.json").write_text(json.dumps(config))
+    Path("s1.jsonl").write_text(transcript)
+    claude.options = ["--config", "config.json"]
+    for word in "ghjklmnp":
+        claude.batch(("Bash", {"command": word}, word))
+    assert clock.now == pytest.approx(seconds, abs=0.1)
 
 
 def test_a_token_limit_with_no_transcript_says_so_once(claude):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from functools import cached_property
 
 from beacon_rl.integrations.hooks import transcript
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _DENIED_TURNS_BEFORE_STOP = 3
 _ROUNDS_BEFORE_WARNING = 5  # transcripts are written a little late
+_USAGE_WAIT_SECONDS = 1
 _MAX_KEYS = 500
 _WIDEST_TURN = 30  # calls, where nothing shows the turns
 # Each line of our own starts with the mark by which `scan` tells it from a person's.
@@ -138,7 +140,7 @@ class GuardedAgent:
             if "error" in self.payload:
                 notes.failed = [*notes.failed, str(self.payload.get("tool_use_id"))][-_MAX_KEYS:]
             return
-        latest = self._catch_up()
+        latest = self._catch_up_with_usage()
         for call in self.host.calls(self.payload, latest):
             self._judge(call, self._own_turn(latest))
             notes.counted = [*notes.counted, call.key][-_MAX_KEYS:]
@@ -149,7 +151,7 @@ class GuardedAgent:
     def on_batch(self) -> None:
         notes, calls = self.notes, self.host.calls(self.payload, None)
         if self.settings.max_tokens:
-            self._catch_up()
+            self._catch_up_with_usage()
         else:
             self._skip_transcript()
         for call in calls:
@@ -205,6 +207,22 @@ class GuardedAgent:
                 self._judge_uncounted(answered, turn.start)
                 notes.counted = []
         return turns[-1] if turns else None
+
+    def _catch_up_with_usage(self) -> ModelTurn | None:
+        """A quick call can end before its turn is logged, and a token limit must not act late."""
+        latest, deadline = self._catch_up(), time.monotonic() + _USAGE_WAIT_SECONDS
+        waits = (
+            self.host.logs_late
+            and self.settings.max_tokens
+            and self.notes.rounds_without_usage < _ROUNDS_BEFORE_WARNING
+            and transcript.size(str(self.payload.get("transcript_path") or ""))  # it keeps logs
+        )
+        while waits and time.monotonic() < deadline:
+            if latest and latest.tokens and self.host.is_in_turn(self.payload, latest):
+                break
+            time.sleep(0.01)
+            latest = self._catch_up()
+        return latest
 
     def _skip_transcript(self) -> None:
         notes = self.notes
@@ -269,7 +287,7 @@ class GuardedAgent:
         if self.settings.max_tokens:
             notes.rounds_without_usage = 0 if notes.turn_tokens else notes.rounds_without_usage + 1
             if notes.rounds_without_usage == _ROUNDS_BEFORE_WARNING:
-                warning = "beacon-rl cannot apply max_tokens: it finds no usage in the transcript."
+                warning = "beacon-rl cannot apply max_tokens while the transcript shows no usage."
                 self.answer.to_user.append(warning)
 
     def _announce(self) -> None:

@@ -60,6 +60,7 @@ class ClaudeCodeHost(Host):
     question_tool = "AskUserQuestion"
     ways_to_finish = ("SubagentHandback", "StructuredOutput")
     reports_every_call = True
+    logs_late = True  # by up to about 0.1 s
 
     def transcript(self, payload: Json) -> str:
         path, agent = super().transcript(payload), payload.get("agent_id")
@@ -96,6 +97,10 @@ class ClaudeCodeHost(Host):
         from beacon_rl.runtime.message_content import as_text, claude_code_text
 
         return claude_code_text(as_text(call.result))
+
+    def is_in_turn(self, payload: Json, turn: ModelTurn) -> bool:
+        """A batch's turn is complete when its last call is there."""
+        return super().is_in_turn((payload.get("tool_calls") or [payload])[-1], turn)
 
     def is_from_person(self, payload: Json) -> bool:
         return payload.get("source") in (None, "user", "sdk") and super().is_from_person(payload)

@@ -38,6 +38,7 @@ class CodexHost(Host):
     matchers: ClassVar[dict[str, str]] = {"SessionStart": "compact"}
     question_tool = "request_user_input"
     logged_names: ClassVar[dict[str, str]] = {"Bash": "exec_command"}
+    logs_late = True  # it starts calls while the model is still replying
     judges_before_calls = True  # a failed patch fires no other event
 
     def origin(self, record: Json, path: str) -> tuple[object, object]:

@@ -73,6 +73,7 @@ class Host:
     ways_to_finish: tuple[str, ...] = ()  # like the question tool, these are never blocked
     logged_names: ClassVar[dict[str, str]] = {}  # of tools that its events name otherwise
     reports_every_call = False  # otherwise the transcript supplies those that it rejects
+    logs_late = False  # a call's event can come before its turn's usage is in the transcript
     judges_before_calls = False  # it needs to, and the answer to that event reaches the model
 
     def transcript(self, payload: Json) -> str:

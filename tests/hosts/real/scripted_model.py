@@ -4,7 +4,8 @@
 
 It speaks the APIs of Anthropic, OpenAI (Responses) and Gemini. The script has a list of turns for
 `main` and one for `subagent`. A turn has `calls`, as [name, arguments] pairs, or `text`, and may
-state its input `tokens`. Each request that gets a turn is logged.
+state its input `tokens`, and a `pause` in seconds before each event of its stream. Each request
+that gets a turn is logged.
 """
 
 import json
@@ -12,6 +13,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -87,7 +89,7 @@ class Model(BaseHTTPRequestHandler):
             text = '{"unproductive_state_analysis": "None.", "unproductive_state_confidence": 0}'
             if "<state_snapshot>" in str(request):
                 text = "<state_snapshot>Some work was done.</state_snapshot>"
-            return self.send("application/json", json.dumps(next(gemini_events([], text, 1))))
+            return self.send("application/json", [json.dumps(next(gemini_events([], text, 1)))])
         api = next((events for end, events in APIS.items() if path.endswith(end)), None)
         if api is None:
             return self.send_error(404)
@@ -98,7 +100,7 @@ class Model(BaseHTTPRequestHandler):
             + f"data: {json.dumps(event)}\n\n"
             for event in events
         ]
-        self.send("text/event-stream", "".join(lines))
+        self.send("text/event-stream", lines, turn.get("pause", 0))
 
     def next_turn(self, request):
         messages = request.get("messages") or request.get("input") or request["contents"]
@@ -109,12 +111,14 @@ class Model(BaseHTTPRequestHandler):
             print(json.dumps({"agent": agent, "messages": messages}), file=log)
             return next(self.server.turns[agent], {})
 
-    def send(self, kind, text):
+    def send(self, kind, parts, pause=0):
         self.send_response(200)
         self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(text.encode())))
+        self.send_header("Content-Length", str(len("".join(parts).encode())))
         self.end_headers()
-        self.wfile.write(text.encode())
+        for part in parts:
+            time.sleep(pause)
+            self.wfile.write(part.encode())
 
     def log_message(self, *_):
         pass

@@ -60,9 +60,10 @@ def test_calls_that_fire_no_event_count_too(host):
     assert host.agrees_with_scan() and run.first_showing(NOTICE)
 
 
-def test_a_token_limit_stops_the_run(host):
+@pytest.mark.parametrize("pause", [0, 0.5])  # a call can end while the model is still replying
+def test_a_token_limit_stops_the_run(host, pause):
     host.install(max_tokens=2500)  # each turn takes 1,000
-    host.run([turn(host.shell(f"echo {word} | tee -a ran")) for word in "abcde"])
+    host.run([turn(host.shell(f"echo {word} | tee -a ran"), pause=pause) for word in "abcde"])
     assert host.agrees_with_scan() == {"stop": 3} and calls_run() == 3
 
 
