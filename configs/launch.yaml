@@ -10,4 +10,5 @@ job: 0
 hydra:
   output_subdir: null
   sweep:
+    dir: . # each worker makes this folder, and writes nothing in it
     subdir: .

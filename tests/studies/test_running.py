@@ -169,6 +169,14 @@ def test_one_workers_death_costs_no_other_job(driver, launcher):
     assert [(driver.folder / job).read_text() for job in ("dies", "slow")] == ["failed", "finished"]
 
 
+@pytest.mark.parametrize("launcher", [JOBLIB, SUBMITIT])
+def test_workers_leave_nothing_in_the_working_folder(driver, launcher, monkeypatch):
+    (elsewhere := driver.folder / "elsewhere").mkdir()
+    monkeypatch.chdir(elsewhere)
+    assert driver.start(launcher, "first", "second").wait() == 0
+    assert (driver.folder / "second").read_text() == "finished" and not list(elsewhere.iterdir())
+
+
 def test_a_job_at_its_time_limit_is_queued_again(driver):
     assert driver.start(SUBMITIT, "timed").wait() == 0
     assert (driver.folder / "timed").read_text() == "finished"
