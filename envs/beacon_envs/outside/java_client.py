@@ -1,4 +1,7 @@
-"""A Py4J client that lets Ctrl-C through."""
+"""A Py4J client that lets Ctrl-C through, and does not hold up long answers."""
+
+import socket
+import sys
 
 from py4j.java_gateway import GatewayClient
 
@@ -10,7 +13,10 @@ class Client(GatewayClient):  # type: ignore[misc]
     def send_command(self, command: str, retry: bool = False, binary: bool = False) -> str:
         connection = self._get_connection()
         try:
-            answer: str = connection.send_command(command)
+            connection.socket.sendall(command.encode())
+            if sys.platform == "linux":  # or Java waits 40 ms for an ACK within a long answer
+                connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            answer: str = connection.send_command("")  # only reads
         except BaseException:
             connection.close()  # its late answer must not reach another call
             raise

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -56,12 +55,14 @@ class ScienceWorld(TextGame):
         self._fold = fold
         self._verbs = None if verbs is None else _names(verbs)
         self._simplifications = ",".join(simplifications)
-        # The simplifications and the counter of object ids are global to a JVM. So games that
-        # share one have the same simplifications, and each puts back its own count before a step.
+        # The simplifications, the counter of object ids and the random generator are global to a
+        # JVM. So games that share one have the same simplifications, and each puts back its own
+        # count and seed before a step.
         self._java = java.acquire(folder / "scienceworld.jar", self._simplifications, _EQUAL_HASHES)
         self._shared = self._java.shared
         jvm = self._java.gateway.jvm
         self._ids = jvm.util.UniqueIdentifier
+        self._random = getattr(getattr(jvm.scala.util, "Random$"), "MODULE$")
         self._new_simulator = jvm.scienceworld.runtime.pythonapi.PythonInterface
         self._simulator = self._new_simulator()
 
@@ -71,7 +72,7 @@ class ScienceWorld(TextGame):
         variations = self._variations(task)
         self._game = (task, variations[turn % len(variations)], self._simplifications)
         self._simulator.load(*self._game, False)
-        self._next_id = self._ids.count()
+        self._next_id, self._next_seed = self._ids.count(), self._random.nextLong()
         return self._simulator.getTaskDescription(), self._play("look around")
 
     def task_name(self) -> str:
@@ -90,44 +91,30 @@ class ScienceWorld(TextGame):
     def _play(self, command: str) -> Scene:
         simulator = self._simulator
         getattr(self._ids, "count_$eq")(self._next_id)
+        self._random.setSeed(self._next_seed)
         result = simulator.step(command)
         room, inventory = simulator.freeActionLook(), simulator.freeActionInventory()
-        commands = self._commands(result, room, inventory)
-        self._next_id = self._ids.count()
+        self._next_id, self._next_seed = self._ids.count(), self._random.nextLong()
+        commands = self._commands(result)
         score = round(simulator.getScore(), 2)  # as the package does; -1 after a wrong `focus on`
         over = score < 0 or simulator.getCompleted()
         return Scene(result, room, inventory, commands, score, over)
 
-    def _commands(self, result: str, room: str, inventory: str) -> tuple[str, ...]:
-        """Listing the commands costs as much as ten steps, so one list serves all equal views."""
-        if result.startswith("Ambiguous request"):  # the commands are the numbers of its choices
-            return self._list_commands()
-        known = _commands_of_view(self._simplifications, self._verbs, room, inventory)
-        if known:
-            return known[0]
-        commands = self._list_commands()
-        if self._verbs is not None:
+    def _commands(self, result: str) -> tuple[str, ...]:
+        self._random.setSeed(0)  # it draws a name for each thing that has no unique one
+        listed = json.loads(self._simulator.getValidActionObjectCombinationsJSON())["validActions"]
+        commands = tuple(sorted({sys.intern(entry["action"]) for entry in listed}))
+        # After an ambiguous request, the commands are the numbers of its choices.
+        if self._verbs is not None and not result.startswith("Ambiguous request"):
             commands = tuple(each for each in commands if each.split()[0] in self._verbs)
             if not commands:
                 raise InputError(f"no command begins with one of the verbs {list(self._verbs)}")
-        if not any(each.startswith(("connect", "disconnect")) for each in commands):
-            known.append(commands)  # wiring changes the commands, and does not show in the view
         return commands
-
-    def _list_commands(self) -> tuple[str, ...]:
-        listed = json.loads(self._simulator.getValidActionObjectCombinationsJSON())["validActions"]
-        return tuple(sorted({sys.intern(entry["action"]) for entry in listed}))
 
     def _solution(self) -> list[str]:
         solver = self._new_simulator()
         solver.load(*self._game, True)
         return list(solver.getGoldActionSequence())
-
-
-@lru_cache(maxsize=4096)
-def _commands_of_view(*view: object) -> list[tuple[str, ...]]:
-    """A slot, empty at first, for the commands of one view."""
-    return []
 
 
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:
