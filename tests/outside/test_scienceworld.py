@@ -51,6 +51,41 @@ def test_a_seed_fixes_the_order_of_things_with_equal_names(make):
     assert view.count("a wood cup") >= 3
 
 
+def test_rooms_that_look_alike_keep_their_own_commands(make):
+    env = make("ScienceWorld", tasks="find-plant", simplifications="easy")
+    views = set()
+    for seed, table in ((4, "steel table"), (6, "table")):
+        env.reset(seed=seed)
+        play(env, "teleport to living room")
+        views.add(env.unwrapped.observation_text())
+        assert f"focus on {table}" in env.unwrapped.action_texts()
+    assert len(views) == 1
+
+
+def test_things_with_no_unique_name_keep_one_from_step_to_step(make):
+    env = make("ScienceWorld", **EASY)
+    env.reset(seed=1)
+    play(env, "teleport to art studio")
+    commands = env.unwrapped.action_texts()
+    play(env, "look around")
+    assert env.unwrapped.action_texts() == commands and any("paint" in c for c in commands)
+
+
+def test_a_game_is_the_same_whatever_else_the_jvm_plays(make):
+    env, neighbour = make("ScienceWorld", **EASY), make("ScienceWorld", **EASY)
+    games = []
+    for others in ([], [2], [3, 4]):
+        env.reset(seed=1)
+        seen = []
+        for command in ("teleport to greenhouse", "open bee hive", *["wait1"] * 6):  # bees roam
+            for seed in others:
+                neighbour.reset(seed=seed)
+            play(env, command)
+            seen.append((env.unwrapped.observation_text(), env.unwrapped.action_texts()))
+        games.append(seen)
+    assert games[0] == games[1] == games[2]
+
+
 @pytest.mark.parametrize(
     ("kwargs", "message"),
     [
