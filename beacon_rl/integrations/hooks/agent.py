@@ -211,11 +211,12 @@ class GuardedAgent:
     def _catch_up_with_usage(self) -> ModelTurn | None:
         """A quick call can end before its turn is logged, and a token limit must not act late."""
         latest, deadline = self._catch_up(), time.monotonic() + _USAGE_WAIT_SECONDS
+        main_log = self.host.transcript(self.payload | {"agent_id": None})
         waits = (
             self.host.logs_late
             and self.settings.max_tokens
             and self.notes.rounds_without_usage < _ROUNDS_BEFORE_WARNING
-            and transcript.size(str(self.payload.get("transcript_path") or ""))  # it keeps logs
+            and transcript.size(main_log)  # the host keeps logs
         )
         while waits and time.monotonic() < deadline:
             if latest and latest.tokens and self.host.is_in_turn(self.payload, latest):
