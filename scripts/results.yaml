@@ -2,7 +2,7 @@
 
 jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds all of them
   alfworld: beacon-rl study alfworld tuning.seeds=1
-  segmentation: beacon-rl study segmentation
+  segmentation: beacon-rl study segmentation tuning.seeds=2
   partial-progress: beacon-rl study partial_progress
   simulated-stalls: >-
     beacon-rl detectors closed_loop.heed=[] out_dir=$OUT
@@ -10,15 +10,15 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
   webshop: beacon-rl study webshop seeds=5 tuning.seeds=3
   estimators: beacon-rl study estimators seeds=5 tuning.seeds=2
   scienceworld: beacon-rl study scienceworld
-  discovered: beacon-rl study discovered
-  components: beacon-rl study components
+  discovered: beacon-rl study discovered tuning.seeds=2
+  components: beacon-rl study components tuning.seeds=2
   dead-end: beacon-rl study dead_end
   traps: beacon-rl study traps
   audit-start: beacon-rl train warm_start.competence=0.5 train.iterations=0 run_dir=$OUT
   audit: beacon-rl audit $WORK/audit-start --out $OUT
   audit-agreement: python scripts/audit_agreement.py $WORK/estimators $WORK/dead-end $WORK/alfworld
   best: beacon-rl study best seeds=5 tuning.seeds=2
-  cut-stalls: beacon-rl study cut_stalls
+  cut-stalls: beacon-rl study cut_stalls tuning.seeds=2
   alfworld-stalls: >-
     beacon-rl detectors envs=[alfworld] closed_loop.heed=[] out_dir=$OUT
     detector=[controller_unaided,controller,since_milestone,calibrated_cap,same_call,fingerprint,any_of_four,openhands,gemini]

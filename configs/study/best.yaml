@@ -1,6 +1,6 @@
 # The recipe changes the batches and the network as well as the estimator, so its rivals get those too.
 title: The best recipe
-envs: [tool_chain, repo_repair]
+envs: [tool_chain, repo_repair train.iterations=160]
 seeds: 10
 first_seed: 100 # no choice was made on these seeds
 common: eval.every=0

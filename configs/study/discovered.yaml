@@ -1,5 +1,8 @@
 title: Discovered milestones
-envs: [tool_chain, repo_repair, review_revise]
+envs:
+  - tool_chain
+  - repo_repair train.iterations=160 # these two take longer to learn
+  - review_revise train.iterations=120
 seeds: 10
 common: eval.every=0 warm_start.competence=0.5 # discovery needs some successes
 tuning:

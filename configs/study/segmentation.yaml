@@ -1,5 +1,8 @@
 title: Structural against arbitrary segmentation
-envs: [tool_chain, repo_repair, review_revise]
+envs:
+  - tool_chain
+  - repo_repair train.iterations=160 # these two take longer to learn
+  - review_revise train.iterations=120
 seeds: 10
 common: eval.every=0 warm_start.competence=0.5 # a start from which GRPO learns
 tuning:
@@ -15,3 +18,6 @@ arms: # the others are compared with the first
   dropout: segmentation=dropout
   noisy: segmentation=noisy
   none: segmentation=none
+quick_preset:
+  seeds: 2
+  envs: [tool_chain, repo_repair, review_revise]
