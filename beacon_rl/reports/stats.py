@@ -39,7 +39,9 @@ class Estimate:
         shown = self * 100 if percent else self
         parts = (shown.value, shown.low, shown.high)
         value, low, high = (infinite if x == math.inf else format_number(x, digits) for x in parts)
-        return value if math.isnan(self.low) or self.low == math.inf else f"{value} [{low}, {high}]"
+        return (
+            value if math.isnan(self.high) or self.low == math.inf else f"{value} [{low}, {high}]"
+        )
 
     def __str__(self) -> str:
         return self.format()

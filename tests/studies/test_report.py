@@ -247,7 +247,7 @@ def test_a_task_with_no_known_success_is_studied_by_return(study, drawn, capsys)
     assert study.run() == 0
     printed = capsys.readouterr().out
     assert "The measure on Pendulum-v1 is return" in printed
-    assert "Runs of beacon on Pendulum-v1 warned: Pendulum-v1 has reported no milestone" in printed
+    assert "beacon (1 of 1) on Pendulum-v1 warned: Pendulum-v1 has reported no milestone" in printed
     assert float(study.table("return")[0]["final return"]) < 0
     page = (study.out / "report/report.html").read_text()
     assert "The evaluation on Pendulum-v1: 4 " in page
@@ -277,8 +277,31 @@ def test_the_warnings_of_runs_and_a_change_of_tasks_are_shown(store_study, study
 
     report = report_of(store_study(study.out, {"a": [run("x"), run("y")]}))
     for shown in (report.text(), report.page.read_text()):
-        assert "Runs of a on ToolChain warned: no gradient" in shown
+        assert "Runs of a (2 of 2) on ToolChain warned: no gradient" in shown
         assert "different tasks for ALFWorld train" in shown
+
+
+def test_one_cause_gives_one_warning_that_counts_its_runs(store_study, study, capsys):
+    def runs(method, warned):
+        late = f"{method} got no gradient from nearly any batch"
+        warnings = [late, f"at iteration 5: {method} got no gradient from any batch"]
+        return [({"success": 0, "warnings": warnings * (n < warned)}, FLAT) for n in range(5)]
+
+    store_study(study.out, {"a": runs("beacon", 1), "outcome": runs("beacon_outcome", 5)})
+    assert main(["report", str(study.out), "--table", "final"]) == 0
+    assert [line for line in capsys.readouterr().err.splitlines() if "warned" in line] == [
+        "Runs of a (1 of 5), outcome (5 of 5) on ToolChain warned: the arm got no gradient from "
+        "nearly any batch."
+    ]
+
+
+def test_a_ratio_has_no_lower_bound_if_the_first_arm_may_never_get_there(
+    store_study, study, capsys
+):
+    won, lost = ({"success": 1}, RISING), ({"success": 0}, FLAT)
+    store_study(study.out, {"mixed": [won] * 3 + [lost] * 2, "all": [won] * 5, "no": [lost] * 5})
+    table = printed_table(capsys, study.out, "--table", "ratios")
+    assert "| all | 1.00 [n/a, 1.00] |\n| no | n/a |" in table
 
 
 def test_discovery_is_measured_against_the_null_control(store_study, study, drawn):

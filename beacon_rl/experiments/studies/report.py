@@ -1,10 +1,13 @@
 """Puts the report of some studies or runs together."""
 
 import itertools
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial as bind
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +29,7 @@ from beacon_rl.experiments.studies.tuning import ArmSearch, searches_of
 from beacon_rl.files import write_atomically
 from beacon_rl.reports.page import Page, Table, printable
 from beacon_rl.reports.stats import FEWEST_SEEDS, Estimate
+from beacon_rl.train.config import typed_config
 from beacon_rl.train.overlap import describe_tasks
 
 PAPERS_BENCHMARK = "beacon/ALFWorld"
@@ -168,12 +172,16 @@ def cautions(findings: Findings) -> Iterator[str]:
             f"{fewest} seeds are too few for a 95% interval: the brackets are little more than the "
             f"range of the seeds. Use {FEWEST_SEEDS} seeds or more."
         )
-    yield from _warnings_of_runs(findings)
+    yield from _warnings_of_runs(results)
     trained = [result for result in results if result.trained]
+    names, unequal = titles(results), dict[str, list[str]]()
     for setting, arms in by_setting(trained).items():
         if len({arm.cell.iterations for arm in arms}) > 1:
             lengths = ", ".join(f"{arm.cell.arm} {arm.cell.iterations}" for arm in arms)
-            yield f"The arms on {setting} trained for different numbers of iterations: {lengths}."
+            unequal.setdefault(lengths, []).append(names[setting])
+    for lengths, settings in unequal.items():
+        where = "; ".join(settings)
+        yield f"The arms on {where} trained for different numbers of iterations: {lengths}."
     if sparse := [result for result in trained if result.is_sparse]:
         yield (
             f"{arm_names(sparse)} had fewer than {FEWEST_POINTS} evaluations during training, too "
@@ -204,10 +212,10 @@ def cautions(findings: Findings) -> Iterator[str]:
     for (_, name), digests in task_sets.items():
         if len(digests) > 1:
             yield f"These runs had different tasks for {name}, so they cannot be compared."
-    for search in findings.searches:
-        if search.verdict != "inside":
-            cell = search.best.cell
-            yield f"The tuning of {cell.arm} on {cell.env} ended with: {search.verdict}."
+    for verdict in dict.fromkeys(s.verdict for s in findings.searches if s.verdict != "inside"):
+        cells = (search.best.cell for search in findings.searches if search.verdict == verdict)
+        which = "; ".join(f"{cell.arm} on {names.get(cell.env, cell.env)}" for cell in cells)
+        yield f"The tuning of {which} ended with: {verdict}."
     for setting, arms in by_setting(trained).items():
         for first, second in itertools.combinations(arms, 2):
             if first.metrics == second.metrics:
@@ -217,20 +225,28 @@ def cautions(findings: Findings) -> Iterator[str]:
                 )
 
 
-def _warnings_of_runs(findings: Findings) -> Iterator[str]:
-    """Each warning once. One from tuning is given only if no measured run repeats it."""
-    said: set[str] = set()
-    tried = [result for search in findings.searches for result in search.tried]
-    for kind, results in (("Runs", findings.results), ("Tuning runs", tried)):
-        names, warned = titles(results), dict[str, list[Results]]()
-        for result in results:
-            for warning in (text for run in result.summaries for text in run.get("warnings", ())):
-                warned.setdefault(warning, []).append(result)
-        for warning in (warning for warning in warned if warning not in said):
-            where = "; ".join(dict.fromkeys(names[r.cell.setting] for r in warned[warning]))
-            arms = arm_names(warned[warning])
-            yield f"{kind} of {arms} on {where} warned: {warning.rstrip('.')}."
-        said.update(warned)
+def _warnings_of_runs(results: list[Results], kind: str = "Runs") -> Iterator[str]:
+    """One warning for each cause, with how many runs of each arm and setting had it."""
+    names, warned = titles(results), dict[str, dict[str, list[str]]]()
+    for result in results:
+        causes = Counter(cause for run in result.summaries for cause in _causes(result, run))
+        for cause, count in causes.items():
+            arms = warned.setdefault(cause, {}).setdefault(names[result.cell.setting], [])
+            arms.append(f"{result.cell.arm} ({count} of {len(result.seeds)})")
+    for cause, settings in warned.items():
+        where = "; ".join(f"{', '.join(arms)} on {name}" for name, arms in settings.items())
+        yield f"{kind} of {where} warned: {cause}."
+
+
+def _causes(result: Results, summary: dict[str, Any]) -> list[str]:
+    """A run's warnings, worded alike for every arm. An early one that held to the end is one."""
+    causes: dict[str, str] = {}
+    for text in summary.get("warnings", ()):
+        method = typed_config(result.cell.config, result.runs[0].schema).arm
+        text = re.sub(rf"(?<!\S){re.escape(method)}(?!\S)", "the arm", text.rstrip("."))
+        text = text.replace("no gradient from any", "no gradient from nearly any")
+        causes.setdefault(re.sub(r"^at iteration \d+: ", "", text), text)
+    return list(causes.values())
 
 
 def _measures(results: list[Results]) -> Iterator[str]:
@@ -268,6 +284,10 @@ def _outcomes(page: Page, findings: Findings) -> list[Table]:
         page.add(tables.condensed(table, results))
     _show(page, findings, "settings")
     tuning = _show(page, findings, "tuning")
+    shown = [result.cell for result in results]  # a study may be a search itself
+    tried = [result for search in findings.searches for result in search.tried]
+    for warning in _warnings_of_runs([r for r in tried if r.cell not in shown], "Tuning runs"):
+        page.paragraph(warning, warning=True)
     others = [make.__name__ for make in _OVERVIEWS if make is not tables.gaps]
     for table in map(findings.table, [*others, *dict.fromkeys(r.measure for r in results)]):
         if table.rows:

@@ -1,5 +1,6 @@
 """The tables that compare a study's arms."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -67,6 +68,9 @@ def summary(results: list[Results]) -> Table:
     )
     if any(result.measure == "success" for result in results):
         caption += " Steps are the median over all seeds, counting those that never got there."
+    compared = (first for _, first in _with_first(results) if first)
+    if any((wait := _median_steps(first)) and wait.high == math.inf for first in compared):
+        caption += f" {_unbounded(results)}"
     return _table("summary", rows, caption)
 
 
@@ -135,7 +139,7 @@ def steps(results: list[Results]) -> Table:
 def ratios(results: list[Results]) -> Table:
     first = results[0].cell.arm
     what = (
-        f"{curve_source(results)} A ratio is n/a where {first} itself never gets there. Steps to "
+        f"{curve_source(results)} {_unbounded(results)} Steps to "
         f"{100 * results[0].target:g}% success are divided by those of {first}, by medians"
     )
     return _across_settings("ratios", results, what, _step_ratio, Column("", infinite="never"))
@@ -244,7 +248,18 @@ def _step_ratio(arm: Results, first: Results | None) -> stats.Estimate | None:
         return None
     own, theirs = arm.steps_to_target(), first.steps_to_target()
     paired = arm.seeds == first.seeds and len(own) == len(theirs)
-    return stats.wait_ratio(own, theirs, paired=paired)
+    found = stats.wait_ratio(own, theirs, paired=paired)
+    if found.low != 0:
+        return found
+    # The first arm's own interval reaches "never", so nothing bounds the ratio from below.
+    return replace(found, low=math.nan) if found.high < math.inf else stats.Estimate(math.nan)
+
+
+def _unbounded(results: list[Results]) -> str:
+    return (
+        f"A ratio, or its lower bound, is n/a where {results[0].cell.arm} itself never gets there "
+        "on too many seeds."
+    )
 
 
 def _evaluations(result: Results) -> dict[str, list[dict[str, Any]]]:
