@@ -10,12 +10,11 @@ import sys
 
 from beacon_rl.errors import InputError
 from beacon_rl.integrations.hooks import paths
-from beacon_rl.integrations.hooks.host import HOSTS, load_host
+from beacon_rl.integrations.hooks.host import HOSTS, Json, load_host
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from beacon_rl.integrations.hooks.agent import ControllerOptions
-    from beacon_rl.integrations.hooks.host import Json
 
 _ACTIONS = {"install", "uninstall", "status", "-h", "--help"}
 

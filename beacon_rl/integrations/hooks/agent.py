@@ -6,16 +6,14 @@ import time
 from functools import cached_property
 
 from beacon_rl.integrations.hooks import transcript
-from beacon_rl.integrations.hooks.host import HookAnswer
-from beacon_rl.integrations.hooks.store import BATCH, UNKNOWN
+from beacon_rl.integrations.hooks.host import HookAnswer, Host, Json, ModelTurn, ReportedCall
+from beacon_rl.integrations.hooks.store import BATCH, UNKNOWN, SessionFile, write_report
 from beacon_rl.notices import HOW_TO_ANSWER, answer_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from beacon_rl.integrations.hooks.host import Host, Json, ModelTurn, ReportedCall
-    from beacon_rl.integrations.hooks.store import SessionFile
     from beacon_rl.runtime import Controller, Profile, Settings, ToolEvent, ToolSpec, Verdict
 
     ControllerOptions = tuple[Settings, Profile | None, dict[str, ToolSpec]]
@@ -318,19 +316,19 @@ class GuardedAgent:
 
     def _halt(self, verdict: Verdict, had_last_word: bool) -> None:
         notes, stops = self.notes, verdict.level == "stop"
+        path = self.session.report_path(self.id)
         if not notes.report or stops > notes.stopped:
             assert verdict.report
             notes.report, notes.stopped = str(verdict.report.without_quotes()), stops
             notes.observe_only = self.settings.observe_only
             self._record(verdict.step, verdict.level, verdict.reason, notes.report)
-            self.session.keep_report(self.id, notes.report)
+            write_report(path, notes.report)
             if self.id and not self.settings.observe_only:
-                self.session.set_untold(self.id)
+                self.session.put("untold", self.id)
         elif not stops:
             return
         if self.settings.observe_only:
             return
-        path = self.session.report_path(self.id)
         shown = f"beacon-rl: {verdict.message}\nSaved in {path}. Send any prompt to go on."
         silent = stops and not had_last_word and self._stops_silently
         self._tell_model(f"{_LAST_WORD if silent else _PAUSED}\n\n{verdict.message}")
@@ -348,14 +346,12 @@ class GuardedAgent:
 
     def _hear_from_subagents(self) -> None:
         """A stopped subagent returns nothing, so its parent gets the report from us."""
-        for name in self.session.untold_subagents():
-            if name != self.id and (not self.id or name in str(self.payload)):
-                self.session.set_told(name)
-                payload = self.payload | {"agent_id": name}
-                subagent = GuardedAgent(self.host, self.session, payload, self._load_options)
-                if subagent.notes.report:
-                    heading = f"[beacon-rl] The subagent {name} was halted before it finished."
-                    self._tell_model(f"{heading}\n{subagent._report()}")
+        for name in self.session.take_untold(self.id, self.payload):
+            payload = self.payload | {"agent_id": name}
+            subagent = GuardedAgent(self.host, self.session, payload, self._load_options)
+            if subagent.notes.report:
+                heading = f"[beacon-rl] The subagent {name} was halted before it finished."
+                self._tell_model(f"{heading}\n{subagent._report()}")
 
     def _report(self) -> str:
         """With its quotations, if the controller has a stop to report."""

@@ -4,18 +4,9 @@ PostToolBatch reports all the calls of a turn as the model saw them, rejected on
 Settings files from before it was used send PostToolUse for each call instead.
 """
 
-from __future__ import annotations
-
 import os
 
-from beacon_rl.integrations.hooks.host import Host, ModelTurn, ReportedCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import ClassVar
-
-    from beacon_rl.integrations.hooks.host import Json, Kind
+from beacon_rl.integrations.hooks.host import Host, Json, ModelTurn, Records, ReportedCall
 
 _SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -41,7 +32,7 @@ class ClaudeCodeHost(Host):
     user_settings = "settings.json"
     logs = "projects/*/*.jsonl"
     after_install = "It applies to new Claude Code sessions."
-    events: ClassVar[dict[str, Kind]] = {
+    events = {
         "PreToolUse": "before",
         "PostToolUse": "after",
         "PostToolUseFailure": "after",
@@ -51,7 +42,7 @@ class ClaudeCodeHost(Host):
         "SessionStart": "compacted",
         "SessionEnd": "end",
     }
-    matchers: ClassVar[dict[str, str]] = {
+    matchers = {
         "PreToolUse": "*",
         "PostToolUse": "AskUserQuestion",  # only this event says whether the question timed out
         "PostToolUseFailure": "^(?!Bash$)",  # Bash's result names its exit code
@@ -68,7 +59,7 @@ class ClaudeCodeHost(Host):
             return f"{path.removesuffix('.jsonl')}/subagents/agent-{agent}.jsonl"
         return path
 
-    def turns(self, records: Iterable[tuple[int, Json]]) -> list[ModelTurn]:
+    def turns(self, records: Records) -> list[ModelTurn]:
         turns: dict[str, ModelTurn] = {}  # each block of a message is a record of its own
         for offset, record in records:
             if record.get("type") == "assistant":
@@ -139,7 +130,7 @@ def _response_text(tool: str, response: Json) -> str:
     """What the model saw of PostToolUse's response, which also holds timings and whole files."""
     from beacon_rl.runtime.message_content import as_text, media_digest
 
-    if tool in ("Bash", "PowerShell") and "stdout" in response:
+    if tool in _SHELLS and "stdout" in response:
         if response.get("isImage"):
             return media_digest("image", response["stdout"])
         task = response.get("backgroundTaskId")

@@ -4,16 +4,14 @@ PostToolUse has no exit code, and fires neither for a patch that fails nor for a
 command. The transcript has all of these.
 """
 
-from __future__ import annotations
-
-from beacon_rl.integrations.hooks.host import HookAnswer, Host, ModelTurn, ReportedCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import ClassVar
-
-    from beacon_rl.integrations.hooks.host import Json, Kind
+from beacon_rl.integrations.hooks.host import (
+    HookAnswer,
+    Host,
+    Json,
+    ModelTurn,
+    Records,
+    ReportedCall,
+)
 
 _CALLS = ("function_call", "custom_tool_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
@@ -28,16 +26,16 @@ class CodexHost(Host):
     after_install = (
         "Codex skips it until you trust it: start Codex in a trusted project, and open /hooks."
     )
-    events: ClassVar[dict[str, Kind]] = {
+    events = {
         "PreToolUse": "before",
         "PostToolUse": "after",
         "UserPromptSubmit": "prompt",
         "PreCompact": "compacting",
         "SessionStart": "compacted",
     }
-    matchers: ClassVar[dict[str, str]] = {"SessionStart": "compact"}
+    matchers = {"SessionStart": "compact"}
     question_tool = "request_user_input"
-    logged_names: ClassVar[dict[str, str]] = {"Bash": "exec_command"}
+    logged_names = {"Bash": "exec_command"}
     logs_late = True  # it starts calls while the model is still replying
     judges_before_calls = True  # a failed patch fires no other event
 
@@ -47,7 +45,7 @@ class CodexHost(Host):
             return None, None
         return meta.get("id"), meta.get("cwd")
 
-    def turns(self, records: Iterable[tuple[int, Json]]) -> list[ModelTurn]:
+    def turns(self, records: Records) -> list[ModelTurn]:
         turns: list[ModelTurn] = []
         closed = True
         for offset, record in records:
@@ -79,12 +77,9 @@ class CodexHost(Host):
         if turn is None:
             return [ReportedCall(key, str(payload["tool_name"]), payload.get("tool_input"), result)]
         if logged := turn.calls.get(key):
-            status = "" if logged.exit_code is None else f"Exit code: {logged.exit_code}\nOutput:\n"
-            return [
-                ReportedCall(
-                    key, logged.tool, logged.arguments, f"{status}{result}" if status else result
-                )
-            ]
+            if logged.exit_code is not None:
+                result = f"Exit code: {logged.exit_code}\nOutput:\n{result}"
+            return [ReportedCall(key, logged.tool, logged.arguments, result)]
         return []  # part of another call, which the transcript will supply
 
     def text(self, call: ReportedCall) -> str:

@@ -4,16 +4,14 @@ Its events carry no call ids, and none fires for a call that it rejects. PreComp
 every request, so a compaction is read from the transcript too.
 """
 
-from __future__ import annotations
-
-from beacon_rl.integrations.hooks.host import HookAnswer, Host, ModelTurn, ReportedCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import ClassVar
-
-    from beacon_rl.integrations.hooks.host import Json, Kind
+from beacon_rl.integrations.hooks.host import (
+    HookAnswer,
+    Host,
+    Json,
+    ModelTurn,
+    Records,
+    ReportedCall,
+)
 
 
 class GeminiHost(Host):
@@ -24,12 +22,11 @@ class GeminiHost(Host):
     logs = ".gemini/tmp/*/chats/session-*.jsonl"
     timeout = 20_000
     after_install = "It applies to new Gemini CLI sessions, in folders that you have trusted."
-    events: ClassVar[dict[str, Kind]] = {
+    events = {
         "BeforeTool": "before",
         "AfterTool": "after",
         "BeforeAgent": "prompt",
     }
-    matchers: ClassVar[dict[str, str]] = {}
     question_tool = "ask_user"
     ways_to_finish = ("complete_task",)
 
@@ -39,7 +36,7 @@ class GeminiHost(Host):
         note = Path(path).parents[1] / ".project_root"
         return record.get("sessionId"), note.is_file() and note.read_text("utf-8").strip()
 
-    def turns(self, records: Iterable[tuple[int, Json]]) -> list[ModelTurn]:
+    def turns(self, records: Records) -> list[ModelTurn]:
         from beacon_rl.runtime.message_content import as_text
 
         turns: dict[str, ModelTurn] = {}  # a later record with the same id replaces the earlier

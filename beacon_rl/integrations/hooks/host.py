@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any, ClassVar, Literal
+    from typing import Any, ClassVar, Literal, TypeAlias
 
-    Json = dict[str, Any]
     Kind = Literal["before", "after", "batch", "prompt", "compacting", "compacted", "end"]
+
+Json = dict[str, "Any"]
+Records: TypeAlias = "Iterable[tuple[int, Json]]"  # of a transcript, each with its line's offset
 
 HOSTS = ("claude-code", "codex", "gemini")
 
@@ -69,7 +72,7 @@ class Host:
     timeout = 20
     after_install: str
     events: ClassVar[dict[str, Kind]]
-    matchers: ClassVar[dict[str, str]]
+    matchers: ClassVar[dict[str, str]] = {}
     question_tool: str
     ways_to_finish: tuple[str, ...] = ()  # like the question tool, these are never blocked
     logged_names: ClassVar[dict[str, str]] = {}  # of tools that its events name otherwise
@@ -85,8 +88,8 @@ class Host:
         """The session and the working folder that a record of a transcript names, if it does."""
         return record.get("sessionId"), record.get("cwd")
 
-    def turns(self, records: Iterable[tuple[int, Json]]) -> list[ModelTurn]:
-        """The model's turns in a stretch of the transcript, given with each record's offset."""
+    def turns(self, records: Records) -> list[ModelTurn]:
+        """The model's turns in a stretch of the transcript."""
         raise NotImplementedError
 
     def calls(self, payload: Json, turn: ModelTurn | None) -> list[ReportedCall]:
@@ -114,8 +117,6 @@ class Host:
 
     def is_answered(self, question: ReportedCall) -> bool:
         """Whether a person answered a call of the question tool."""
-        import re
-
         return bool(re.search(r'"answers": ?\{\s*"', str(question.result)))
 
     def can_ask_approval(self, payload: Json) -> bool:

@@ -39,13 +39,9 @@ def prune(host: str) -> None:
                 if not (database.exists() and _is_blocked(database)):
                     for _, path in files:
                         path.unlink(missing_ok=True)
-            elif _is_version_1(database):
+            elif header(str(database))[0] == 1:
                 with look_at(database):
                     pass
-
-
-def _is_version_1(database: Path) -> bool:
-    return header(str(database))[0] == 1
 
 
 def _is_blocked(database: Path) -> bool:
@@ -56,7 +52,7 @@ def _is_blocked(database: Path) -> bool:
 @contextmanager
 def look_at(database: Path) -> Iterator[SessionFile]:
     """Open a session without making it look recently used, even if that upgrades it."""
-    before, upgrades = database.stat(), _is_version_1(database)
+    before, upgrades = database.stat(), header(str(database))[0] == 1
     with SessionFile(str(database)) as session:
         yield session
     if upgrades:

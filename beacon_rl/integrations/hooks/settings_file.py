@@ -9,6 +9,7 @@ import shutil
 import stat
 import sys
 import sysconfig
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
@@ -16,11 +17,9 @@ from typing import Any, NamedTuple
 
 from beacon_rl.errors import InputError
 from beacon_rl.files import write_atomically
-from beacon_rl.integrations.hooks.host import Host
+from beacon_rl.integrations.hooks.host import Host, Json
 
 _PROGRAM_NAMES = ("beacon-rl", "beacon-rl.exe", "beacon_rl")
-
-Json = dict[str, Any]
 
 
 class HookInstall(NamedTuple):
@@ -137,12 +136,9 @@ def _parse(content: bytes) -> Any:
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> Json:
     """Writing back an object with a repeated key would lose one of its values."""
-    result: Json = {}
-    for key, value in pairs:
-        if key in result:
-            raise ValueError(f"the key {key!r} appears twice")
-        result[key] = value
-    return result
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"the key {repeated[0]!r} appears twice")
+    return dict(pairs)
 
 
 def _write(path: Path, original: bytes, settings: Json) -> bool:

@@ -3,16 +3,15 @@
 import sqlite3
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from textwrap import indent
-from typing import Any
 
 from beacon_rl.errors import InputError
 from beacon_rl.integrations.hooks import transcript
-from beacon_rl.integrations.hooks.host import HOSTS, Host, load_host
+from beacon_rl.integrations.hooks.host import HOSTS, Host, Json, load_host
 from beacon_rl.integrations.hooks.paths import digest, state_folder
 from beacon_rl.integrations.hooks.pruning import KEEP_DAYS, look_at
 from beacon_rl.integrations.hooks.settings_file import HookInstall
@@ -21,7 +20,7 @@ SESSIONS_SHOWN = 10
 VERDICTS_SHOWN = 10
 _RECORDS_BEFORE_ORIGIN = 50
 
-Status = dict[str, Any]
+Status = Json
 
 
 def project_of(folder: Path) -> Path:
@@ -49,9 +48,9 @@ def recent_sessions(hosts: list[Host], project: Path, session_id: str | None) ->
     if session_id and not paths:
         raise InputError(f"the hook has seen no session {session_id}")
     sessions = []
-    for _, path in _latest_first(paths):
+    for used, path in _latest_first(paths):
         try:
-            status = _status(path)
+            status = _status(path, used)
         except (InputError, OSError, sqlite3.Error) as error:
             if session_id:
                 raise InputError(str(error)) from None
@@ -62,12 +61,12 @@ def recent_sessions(hosts: list[Host], project: Path, session_id: str | None) ->
     return ([missed] if missed else []) + sessions[:SESSIONS_SHOWN]
 
 
-def _latest_first(paths: list[Path]) -> Iterator[tuple[float, Path]]:
-    times = {}
+def _latest_first(paths: Iterable[Path]) -> list[tuple[float, Path]]:
+    dated = []
     for path in paths:
         with suppress(OSError):  # it was pruned meanwhile
-            times[path] = path.stat().st_mtime
-    return ((times[path], path) for path in sorted(times, key=times.__getitem__, reverse=True))
+            dated.append((path.stat().st_mtime, path))
+    return sorted(dated, reverse=True)
 
 
 def _missed_run(
@@ -76,7 +75,7 @@ def _missed_run(
     """A run that a host has logged since the hook last fired, and that the hook did not follow."""
     since = seen[0]["time"] if seen else time.time() - KEEP_DAYS * 86_400
     logs = {path: host for host in hosts for path in Path(host.home_folder()).glob(host.logs)}
-    for written, path in _latest_first(list(logs)):
+    for written, path in _latest_first(logs):
         if written <= since:
             break
         records = islice(transcript.records_from(str(path), 0), _RECORDS_BEFORE_ORIGIN)
@@ -98,8 +97,7 @@ def unguarded(host: str | None) -> Status:
     return {"host": host, **unknown, "state": "unguarded", "observe_only": False, "verdicts": []}
 
 
-def _status(path: Path) -> Status:
-    used = path.stat().st_mtime
+def _status(path: Path, used: float) -> Status:
     with look_at(path) as session:
         notes, about = session.load_notes(""), session.about()
         return {
@@ -120,14 +118,13 @@ def describe_install(host: Host, install: HookInstall, latest: Status | None) ->
     command = f"`beacon-rl hook install --host {host.name}`"
     firing = latest and latest["firing"]
     if not install.path:
-        if firing:
-            return f"{host.name}: not installed in the usual files, but it has been firing."
-        return f"{host.name}: not installed."
+        elsewhere = " in the usual files, but it has been firing" if firing else ""
+        return f"{host.name}: not installed{elsewhere}."
     text = f"{host.name}: installed in {install.path}, "
+    if install.is_current and firing:
+        return f"{text}current and firing."
     if install.is_current:
-        return text + (
-            "current and firing." if firing else f"current, NOT firing. {host.after_install}"
-        )
+        return f"{text}current, NOT firing. {host.after_install}"
     fault = install.fault or f"it lacks {', '.join(install.missing)}"
     return f"{text}NOT current ({fault}), {'' if firing else 'NOT '}firing. Run {command} again."
 
@@ -155,8 +152,6 @@ def describe(status: Status) -> str:
     if status["report"]:
         reports[None] = status["report"]
     for agent, report in reports.items():
-        lines += [
-            f"  Report on subagent {agent}:" if agent else "  Report:",
-            indent(report, "    "),
-        ]
+        lines.append(f"  Report on subagent {agent}:" if agent else "  Report:")
+        lines.append(indent(report, "    "))
     return "\n".join(lines)

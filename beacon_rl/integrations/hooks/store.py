@@ -11,14 +11,13 @@ import time
 from _sqlite3 import connect  # `sqlite3` adds only adapters for dates, at twice the import time
 
 from beacon_rl.errors import InputError
+from beacon_rl.integrations.hooks.host import Json
 from beacon_rl.integrations.hooks.paths import NONE_BLOCKED, VERSION, digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Self
 
-    from beacon_rl.integrations.hooks.host import Json
-    from beacon_rl.runtime import Controller
 
 KEEP_SUBAGENTS = 50
 KEEP_VERDICTS = 50
@@ -125,14 +124,13 @@ class SessionFile:
     def has_blocked_agent(self) -> bool:
         return bool(self._values("notes WHERE blocked"))
 
-    def set_untold(self, subagent: str) -> None:
-        self.put("untold", subagent)
-
-    def set_told(self, subagent: str) -> None:
-        self.database.execute("DELETE FROM untold WHERE json = ?", (json.dumps(subagent),))
-
-    def untold_subagents(self) -> list[str]:
-        return self._values("untold")
+    def take_untold(self, parent: str, event: Json) -> list[str]:
+        """Halted subagents to tell of, once. A subagent is told only of those its event names."""
+        others = [name for name in self._values("untold") if name != parent]
+        names = [name for name in others if not parent or name in str(event)]
+        for name in names:
+            self.database.execute("DELETE FROM untold WHERE json = ?", (json.dumps(name),))
+        return names
 
     def record(self, verdict: Json) -> None:
         self.put("verdicts", {"time": time.time(), **verdict})
@@ -148,9 +146,6 @@ class SessionFile:
 
     def report_path(self, agent: str) -> str:
         return f"{self.path.removesuffix('.db')}.{digest(agent)}.report.txt"
-
-    def keep_report(self, agent: str, text: str) -> None:
-        _write_report(self.report_path(agent), text)
 
     def put(self, table: str, *row: object) -> None:
         """Add or replace a row. Its last value is stored as JSON."""
@@ -181,7 +176,7 @@ class SessionFile:
             _upgrade_version_1(self)
 
 
-def _write_report(path: str, text: str) -> None:
+def write_report(path: str, text: str) -> None:
     from pathlib import Path
 
     from beacon_rl.files import write_atomically
@@ -193,7 +188,7 @@ def _upgrade_version_1(session: SessionFile) -> None:
     """Keep each agent's counters and halt, and rewrite its saved report without quotations."""
     from pathlib import Path
 
-    from beacon_rl.runtime import Controller
+    from beacon_rl.runtime import Controller, Ending
 
     query = "SELECT id, prompted, state FROM agents ORDER BY rowid"
     reports = {}
@@ -210,8 +205,11 @@ def _upgrade_version_1(session: SessionFile) -> None:
         for todo in controller.memory.todos:  # the agent wrote them, so its transcript has them
             controller.memory.done(todo)
         notes = AgentNotes(old | {"prompted": bool(prompted), "turn": _END})
-        if controller.first_halt or notes.report:
-            reports[key] = _last_report(controller)
+        report, halt = controller.report(), controller.first_halt
+        if report.ending is None and halt:
+            report = report._replace(ending=halt.ending or Ending.STALLED, reason=halt.reason)
+        if halt or notes.report:
+            reports[key] = str(report.without_quotes())
         if notes.report:
             notes.report = reports[key]
         if prompted:
@@ -222,16 +220,7 @@ def _upgrade_version_1(session: SessionFile) -> None:
 
     database = Path(session.path)
     for path in database.parent.glob(f"*{database.stem}.*.report.txt*"):
-        if path.suffix == ".txt" and (report := reports.get(path.name.split(".")[1])):
-            _write_report(str(path), report)
+        if path.suffix == ".txt" and (text := reports.get(path.name.split(".")[1])):
+            write_report(str(path), text)
         else:  # its agent is forgotten, so there is nothing to write it from
             path.unlink()
-
-
-def _last_report(controller: Controller) -> str:
-    from beacon_rl.runtime import Ending
-
-    report, halt = controller.report(), controller.first_halt
-    if report.ending is None and halt:
-        report = report._replace(ending=halt.ending or Ending.STALLED, reason=halt.reason)
-    return str(report.without_quotes())

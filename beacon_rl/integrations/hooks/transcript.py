@@ -8,11 +8,12 @@ import json
 import os
 import re
 
+from beacon_rl.integrations.hooks.host import Json, Records
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
 
-    from beacon_rl.integrations.hooks.host import Json
     from beacon_rl.progress import Step, ToolEvent
 
 # The tools that write a whole list: its argument, and the field with an item's text.
@@ -28,8 +29,8 @@ def size(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
-def records_from(path: str, offset: int) -> Iterator[tuple[int, Json]]:
-    """Each record from `offset` on, with the offset of its line."""
+def records_from(path: str, offset: int) -> Records:
+    """Each record from `offset` on."""
     if offset >= size(path):
         return
     decode = json.JSONDecoder().raw_decode

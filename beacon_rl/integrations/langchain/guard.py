@@ -100,10 +100,6 @@ class Visit:
         self._notes = {"judged": judged, "summary": _summary_id(history), "todos": todos}
         return self.update(None)
 
-    def has_new_results(self) -> bool:
-        judged = self._notes.get("judged", [])
-        return any(result.id not in judged for result in last_turn(self._state["messages"])[1])
-
     def judge_results(self) -> list[Verdict]:
         """Observe the results of the model's latest turn, in the order of its calls."""
         history = self._state["messages"]
@@ -125,7 +121,7 @@ class Visit:
             self.controller.memory.follow_todos(self._notes.get("todos"))
             memory = self.controller.compacted()
             if memory and not self.controller.settings.observe_only:
-                self.say(f"Working memory from before the summary:\n{memory}")
+                self._said.append(f"Working memory from before the summary:\n{memory}")
         return verdicts
 
     def decide(self, verdicts: Sequence[Verdict], shortest_round: int) -> Verdict:
@@ -144,7 +140,7 @@ class Visit:
         """Pass on a notice, or put an `ask` to a person. None means that they said to go on."""
         if verdict.level is not Level.ASK:
             if verdict.escalated and not verdict.halts:
-                self.say(verdict.message)
+                self._said.append(verdict.message)
             return verdict
         if not self.resumable:
             return self.give_up(verdict)
@@ -152,15 +148,12 @@ class Visit:
         if answer is False or str(answer).strip().lower() == "stop":
             return self.give_up(verdict)
         self.controller.resume()
-        self.say(verdict.message)
-        self.say("The user says to go on." if answer is True else f"The user says: {answer}")
+        advice = "The user says to go on." if answer is True else f"The user says: {answer}"
+        self._said += [verdict.message, advice]
         return None
 
     def give_up(self, verdict: Verdict) -> Verdict:
         return self.controller.stop(verdict.ending or Ending.STALLED, verdict.reason)
-
-    def say(self, text: str) -> None:
-        self._said.append(text)
 
     def describe(self, verdict: Verdict | None) -> Stall:
         controller = self.controller

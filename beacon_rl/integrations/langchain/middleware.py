@@ -57,9 +57,8 @@ class StallMiddleware(AgentMiddleware[GuardedState, Any, Any]):
     def after_agent(self, state: GuardedState, runtime: Any) -> Update:
         """A `return_direct` tool ends the run with no model turn, so its result is the answer."""
         visit = self._guard.visit(state)
-        if not visit.has_new_results() or state["stall"]["level"] == Level.STOP:
+        if not visit.judge_results() or state["stall"]["level"] == Level.STOP:
             return {}
-        visit.judge_results()
         results = last_turn(state["messages"])[1][::-1]
         update = self._review_answer(visit, state, "\n".join(each.text for each in results), 0)
         if update.get("jump_to") == "end":  # this is the end
