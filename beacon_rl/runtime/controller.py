@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from beacon_rl.errors import InputError
 from beacon_rl.notices import HOW_TO_ANSWER, answer_in, without_notices
-from beacon_rl.progress import REPLY, Progress, Step, ToolEvent, ToolSpec, Tracker
+from beacon_rl.progress import REPLY, Evidence, Progress, Step, ToolEvent, ToolSpec, Tracker
 from beacon_rl.progress.bounded import trim
-from beacon_rl.progress.calls import arguments_of, as_text, canonical, read_call
-from beacon_rl.progress.evidence import Evidence
+from beacon_rl.progress.calls import arguments_of, as_text, read_call
 from beacon_rl.progress.milestones import Milestone
 from beacon_rl.progress.patterns import lazy
 from beacon_rl.progress.tools import spec_for
@@ -129,10 +128,7 @@ class Controller:
         if not taken.same_turn:
             request.heard = request.rung
         self._count(taken, step, seen)
-        risk = None
-        if objection := self.profile and self.profile.objection(run.tallies):  # it warns first
-            level = Level.STOP if objection[0] else Level.NOTICE
-            risk = Finding(level, objection[1], Ending.STALLED)
+        risk = self.profile.objection(run.tallies) if self.profile else None  # it warns first
         findings = self._judge(step, seen, at_risk=bool(risk))
         self._back_off(seen, now)
         if not request.heard:  # nothing halts until the model has had a turn to answer a warning
@@ -332,14 +328,7 @@ class Controller:
             request.since_milestone = request.refusals = 0
         run.symptoms.record(seen.call, step.fresh, step.reread, calm=not request.rung)
         run.memory.record(step, seen)
-        run.tallies.count(
-            fresh=step.fresh,
-            failed=seen.failed,
-            repeated=step.novelty.repeated,
-            arguments=canonical("", seen.arguments),
-            result_size=len(seen.output),
-            same_turn=taken.same_turn,
-        )
+        run.tallies.count(step, seen, taken.same_turn)
 
     def _judge(self, step: Progress, seen: Evidence, at_risk: bool) -> list[Finding]:
         """Put a step to each rule, and step down from a rung that no rule is on any more."""

@@ -2,13 +2,11 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from beacon_rl.errors import InputError
 from beacon_rl.progress import MilestoneLedger, Tracker
 from beacon_rl.progress.bounded import Seen
-from beacon_rl.progress.recurrence import Recurrence
-from beacon_rl.progress.suite_runs import SuiteHistory
 from beacon_rl.runtime.calibration.features import Tallies
 from beacon_rl.runtime.reporting.diagnosis import Symptoms
 from beacon_rl.runtime.reporting.working_memory import WorkingMemory
@@ -16,7 +14,6 @@ from beacon_rl.runtime.rules import RULES, StopRule
 from beacon_rl.runtime.verdicts import Alarm, Cause, Ending, Level
 
 KIND, VERSION = "controller state", 4
-Part = TypeVar("Part")
 
 
 @dataclass(eq=False, repr=False)
@@ -38,7 +35,6 @@ class RequestCounts:
     not_before: dict[str, float] = field(default_factory=dict)  # when each tool may be retried
 
 
-_PARTS: dict[str, type[Any]] = {"request": RequestCounts, "tallies": Tallies, "symptoms": Symptoms}
 _STORED_AS: dict[type, Any] = {int: (int, float), float: (int, float), tuple: list}
 _ALARMS = ("first_alarm", "first_halt", "stopped")
 
@@ -63,12 +59,16 @@ class RunState:
     def reset_rules(self) -> None:
         self.rules: dict[str, StopRule] = {kind.name: kind() for kind in RULES}
 
+    def _parts(self) -> dict[str, object]:
+        """The objects that are stored as their attributes, as the rules are too."""
+        own = {"request": self.request, "tallies": self.tallies, "symptoms": self.symptoms}
+        return {**own, "suites": self.tracker.suites, "recurrence": self.tracker.recurrence}
+
     def to_json(self) -> dict[str, Any]:
         tracker = self.tracker
-        small = {name: vars(getattr(self, name)) for name in _PARTS}
+        small = {name: vars(part) for name, part in self._parts().items()}
         small |= {name: getattr(self, name) for name in _ALARMS}
         small["rules"] = {name: vars(rule) for name, rule in self.rules.items()}
-        small["suites"], small["recurrence"] = vars(tracker.suites), vars(tracker.recurrence)
         return {
             "format": f"beacon-rl {KIND}",
             "version": VERSION,
@@ -88,21 +88,20 @@ class RunState:
         run = cls(tracker, 0.0)
         try:
             for upgrade in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
-                stored = upgrade(stored)
+                stored = _copy(stored)
+                upgrade(stored)
             run.answers = list(map(int, stored["answers"]))
             tracker.steps, tracker.flagged = int(stored["steps"]), bool(stored["flagged"])
             tracker.ledger = MilestoneLedger(dict.fromkeys(map(str, stored["milestones"])))
-            tracker.suites = _restored(SuiteHistory, stored["suites"])
-            tracker.recurrence = _restored(Recurrence, stored["recurrence"])
             tracker.best_score.best, tracker.best_stated.best = (
                 None if best is None else float(best) for best in stored["best_scores"]
             )
             tracker.freshness.restore(stored["freshness"])
             run.memory.restore(stored["memory"])
-            for name, kind in _PARTS.items():
-                setattr(run, name, _restored(kind, stored[name]))
-            rules = stored["rules"]
-            run.rules = {rule.name: _restored(rule, rules.get(rule.name, {})) for rule in RULES}
+            for name, part in run._parts().items():
+                _fill(part, stored[name])
+            for name, rule in run.rules.items():
+                _fill(rule, stored["rules"].get(name, {}))
             for name in _ALARMS:
                 setattr(run, name, _alarm(*stored[name]) if stored[name] else None)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -122,21 +121,22 @@ def check_version(stored: object, kind: str, newest: int) -> int:
     return int(stored["version"])
 
 
-def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+def _from_version_1(state: dict[str, Any]) -> None:
     """Its attempts quoted calls and errors, and are cut down to the tool's name."""
-    counters, retries, scores = old["counters"], old["retries"], old["scores"]
-    memory, freshness = old["memory"], old["freshness"]
+    counters, retries, scores = state["counters"], state["retries"], state["scores"]
+    memory, freshness = state["memory"], state["freshness"]
     request = {key: counters[key] for key in ("since_milestone", "since_fresh", "verifiable")}
-    request |= {"heard": old["turn"]["rung"], "slept": counters["just_waited"]}
+    request |= {"heard": state["turn"]["rung"], "slept": counters["just_waited"]}
     safe = ("done", "new output", "nothing new")
     attempts = []
     for at, (call, result) in enumerate(memory["attempts"].items()):
         outcome = result if result in safe else "see the transcript"
         attempts.append([at, call.partition(" ")[0], outcome, memory["tries"][call]])
     seen = {"seen": [freshness["recent"], freshness["older"]], "versions": freshness["versions"]}
-    return old | {
-        "best_scores": [old.get("best_score", scores["best"] if scores["scored"] else None), None],
-        "request": old["turn"] | request,
+    best = state.get("best_score", scores["best"] if scores["scored"] else None)
+    state |= {
+        "best_scores": [best, None],
+        "request": state["turn"] | request,
         "memory": memory | {"attempts": attempts},
         "freshness": seen | {"numbers": [], "since_change": [], "steps": 0, "failing": 0},
         "rules": {
@@ -150,52 +150,44 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _from_version_2(old: dict[str, Any]) -> dict[str, Any]:
+def _from_version_2(state: dict[str, Any]) -> None:
     """It did not tell proof from suspicion, so what it held against a stall is only suspicion."""
-    new = _copy(old)
-    request, symptoms, rules = new["request"], new["symptoms"], new["rules"]
-    new["flagged"] = request.pop("verifiable")
-    new["recurrence"] = {
-        "slept": request.pop("slept"),
-        "compacted": bool(symptoms.pop("removed", 0)),
-    }
-    moved = symptoms.keys() & {"compactions", "in_context"}
-    new["recurrence"] |= {key: symptoms.pop(key) for key in moved}
+    request, symptoms, rules = state["request"], state["symptoms"], state["rules"]
+    state["flagged"] = request.pop("verifiable")
+    moved = {key: symptoms.pop(key) for key in symptoms.keys() & {"compactions", "in_context"}}
+    compacted = bool(symptoms.pop("removed", 0))
+    state["recurrence"] = {"slept": request.pop("slept"), "compacted": compacted, **moved}
     request["not_before"] = rules["retries"].pop("not_before")
     for name, rule in rules.items():
         rule["proof" if name in ("wait", "milestone") else "suspicion"] = rule.pop("count")
     rules["stale"].pop("misses", None)
     rules["check"].pop("streak", None)
     rules["doubt"] = {"proof": request["since_fresh"]}
-    return dict(new)
 
 
-def _from_version_3(old: dict[str, Any]) -> dict[str, Any]:
+def _from_version_3(state: dict[str, Any]) -> None:
     """It kept failures apart from what was seen, and more about numbers, steps and tools."""
-    new = _copy(old)
-    freshness, rules = new["freshness"], new["rules"]
+    freshness, rules = state["freshness"], state["rules"]
     freshness["since"] = [freshness["since_change"], []]
     freshness["numbers"] = [row[:6] + row[7:] for row in freshness["numbers"]]
     seen = Seen(*freshness["seen"])
-    seen.add(set(new["recurrence"].get("failures", ())))
+    seen.add(set(state["recurrence"].get("failures", ())))
     freshness["seen"] = seen.state()
     for name in ("stepped", "last_item", "failures"):
-        new["recurrence"].pop(name, None)
+        state["recurrence"].pop(name, None)
     rules["stale"].pop("tally", None)
     rules["refused"] = {"proof": rules.get("refused", {}).get("proof", 0)}
-    new["request"]["halted"] = new["request"]["rung"] >= Level.ASK.rank
-    return dict(new, answers=[])
+    state["request"]["halted"] = state["request"]["rung"] >= Level.ASK.rank
+    state["answers"] = []
 
 
-def _restored(kind: type[Part], values: dict[str, Any]) -> Part:
-    """An object from its `vars()`. Each value must have the type of the attribute's default."""
-    part = kind()
+def _fill(part: object, values: dict[str, Any]) -> None:
+    """Give a new object its stored attributes. Each must have the type of its default."""
     for name, value in _copy(values).items():
         default = type(getattr(part, name))
         if not isinstance(value, _STORED_AS.get(default, default)):
             raise TypeError(f"{name} is {type(value).__name__}")
         setattr(part, name, value)
-    return part
 
 
 def _copy(value: Any) -> Any:

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 from zlib import crc32
 
+from beacon_rl.progress import Evidence, Progress
 from beacon_rl.progress.bounded import trim
+from beacon_rl.progress.calls import canonical
 from beacon_rl.progress.patterns import encoded
 
 FEATURES = ("steps", "stale", "failed", "repeated", "similar", "written", "read")
@@ -24,16 +26,8 @@ class Tallies:
     recent: list[list[int]] = field(default_factory=list)  # short hashes of each call's words
     before: dict[str, float] = field(default_factory=dict)  # the totals when this turn began
 
-    def count(
-        self,
-        *,
-        fresh: bool,
-        failed: bool,
-        repeated: bool,
-        arguments: str,
-        result_size: int,
-        same_turn: bool = False,
-    ) -> None:
+    def count(self, step: Progress, seen: Evidence, same_turn: bool) -> None:
+        arguments = canonical("", seen.arguments)
         if not same_turn:
             self.before = dict(self.totals)
         words = {crc32(word) & 0xFFFF for word in _WORD.findall(encoded(arguments[:400]))}
@@ -46,9 +40,9 @@ class Tallies:
         trim(self.recent, RECENT_CALLS)
         totals = self.totals
         totals["steps"] += 1
-        totals["stale"] += not fresh
-        totals["failed"] += failed
-        totals["repeated"] += repeated
+        totals["stale"] += not step.fresh
+        totals["failed"] += seen.failed
+        totals["repeated"] += step.novelty.repeated
         totals["similar"] += similar
         totals["written"] += min(len(arguments) / WRITTEN_UNIT, MAX_UNITS)
-        totals["read"] += min(result_size / READ_UNIT, MAX_UNITS)
+        totals["read"] += min(len(seen.output) / READ_UNIT, MAX_UNITS)

@@ -11,7 +11,7 @@ _CURES = {
     Cause.LOOP: "If these calls keep giving these results, change approach or split the task.",
 }
 
-_WAYS_ON: dict[Ending | Cause, tuple[str, ...]] = {
+_WAYS_ON: dict[Ending | Cause | None, tuple[str, ...]] = {
     Cause.AMNESIA: (
         "Start a new run from the working memory.",
         "Split the task so that each part fits in the context.",
@@ -73,14 +73,8 @@ def message_for(run: RunState, alarm: Alarm, output: str) -> str:
 
 
 def report_on(run: RunState, alarm: Alarm) -> Report:
-    tried, options = tuple(run.memory.tried()), _ways_on(alarm.ending, alarm.cause)
-    milestones = tuple(run.tracker.ledger)
-    outline = tuple(run.memory.tried(quoted=False))
-    work = alarm.step, milestones, tried, alarm.cause, options, outline
-    return Report(alarm.ending, alarm.reason, *work, tuple(run.answers), run.memory.last_answer)
-
-
-def _ways_on(ending: Ending | None, cause: Cause | None) -> tuple[str, ...]:
-    if ending is not None and ending in _WAYS_ON:
-        return _WAYS_ON[ending]
-    return _WAYS_ON[cause or Cause.NO_GRADIENT]
+    ending, memory = alarm.ending, run.memory
+    tried, outline = tuple(memory.tried()), tuple(memory.tried(quoted=False))
+    options = _WAYS_ON[ending if ending in _WAYS_ON else alarm.cause or Cause.NO_GRADIENT]
+    work = alarm.step, tuple(run.tracker.ledger), tried, alarm.cause, options, outline
+    return Report(ending, alarm.reason, *work, tuple(run.answers), memory.last_answer)
