@@ -29,7 +29,7 @@ def analyse(paths: list[Path], score_floor: float | None, out: Path) -> None:
     said: list[Table | str] = []
     if folders:
         findings = read_findings(folders)
-        if not (results := partial.with_known_success(findings.results)):
+        if not (results := [result for result in findings.results if result.is_judged]):
             raise InputError("no run here has finished training with success known")
         warnings = list(cautions(findings))
         if left_out := [r for r in findings.results if r.measure != "success"]:

@@ -64,7 +64,7 @@ def _report_runs(folders: list[Path], arguments: argparse.Namespace, of_logs: li
 
     findings = read_findings(folders, arguments.arms, arguments.curves, arguments.target)
     if not arguments.table:
-        print(write_report(findings, arguments.out or folders[0] / "report", of_logs).text())
+        print(write_report(findings, arguments.out or folders[0] / "report", of_logs))
         return
     if not (table := findings.table(arguments.table)).rows:
         raise InputError(f"these runs have nothing for the table {table.name!r}")

@@ -50,7 +50,7 @@ def main(argv: list[str]) -> int:
             if any(plan.is_finished(cell, seed) for seed in plan.seeds):
                 for module in users_modules(plan.run_config(cell, plan.seeds[0])):
                     trust(module)
-        print(write_report(read_findings([plan.folder]), plan.folder / "report").text())
+        print(write_report(read_findings([plan.folder]), plan.folder / "report"))
     whole = read_plan(plan.folder)
     if search := whole if whole.tune else whole.tuning:
         print(f"\n{tuned_tables(read_results(search))}")

@@ -100,12 +100,10 @@ class Credit:
         settings = settings or Settings(**DEFAULTS.get(self._name, {}))
         code = segmentation if callable(segmentation) else None
         segmentation = as_segmentation(segmentation or {})
-        self._own = OwnKeys("algo", settings.own)
-        self._rule_own = OwnKeys("segmentation", segmentation.own)
+        self._own, self._rule_own = OwnKeys(settings), OwnKeys(segmentation)
         self.settings = replace(settings, own=self._own)
         self._segmentation = replace(segmentation, own=self._rule_own)
-        with self._rule_own.naming_unset():
-            self.rule = load_rule(self._segmentation, code)
+        self.rule = load_rule(self._segmentation, code)
         self.sees_flags = segmentation.name == "structural"
         self._pay_milestones = pay_milestones
         self._scale = RewardScale() if scale_rewards else None
@@ -158,8 +156,7 @@ class Credit:
             if self._estimator is not None or self._scale.spread is None:  # a critic's units stay
                 self._scale.measure(steps)
             steps = replace(steps, reward=steps.reward * self._scale.factor)
-        with self._rule_own.naming_unset():
-            cuts = np.asarray(self.rule.cut(steps, rng or np.random.default_rng(0), episodes))
+        cuts = np.asarray(self.rule.cut(steps, rng or np.random.default_rng(0), episodes))
         self._rule_own.refuse_unread()
         if cuts.shape != steps.reward.shape or (cuts != np.abs(cuts.astype(np.int64))).any():
             name = self._segmentation.name
@@ -186,8 +183,7 @@ class Credit:
 
     def _estimate(self, steps: Steps) -> Floats:
         assert self._estimator is not None
-        with self._own.naming_unset():
-            values = np.asarray(self._estimator(steps, self.settings))
+        values = np.asarray(self._estimator(steps, self.settings))
         self._own.refuse_unread()
         if values.shape != steps.reward.shape or not np.isfinite(values).all():
             raise InputError(f"the estimator {self._name} must return one finite number a step")

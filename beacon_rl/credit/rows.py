@@ -67,9 +67,7 @@ def advantages(
     given = {"reward": reward, "milestone": milestone, "group": group, "episode": episode}
     given |= {"step": step, "state": state, "fresh": fresh, "penalty": penalty, "known": known}
     given |= {"success": success, "valid": valid}
-    columns, real = _without_padding(
-        {name: as_column(name, values) for name, values in given.items() if values is not None}
-    )
+    columns, real = _without_padding(_as_columns(given))
     steps, place = read_rows(**columns)
     result = np.zeros(len(real))
     if len(place):
@@ -79,7 +77,6 @@ def advantages(
 
 def _without_padding(columns: dict[str, Array]) -> tuple[dict[str, Array], Flags]:
     """Drop the rows that `valid` or the columns' own masks call padding, and flag those kept."""
-    _check_lengths(columns)
     real = np.ones(len(columns["step"]), dtype=bool)
     if "valid" in columns:
         real = as_flags("valid", np.ma.filled(columns["valid"], False))
@@ -102,10 +99,7 @@ def _without_padding(columns: dict[str, Array]) -> tuple[dict[str, Array], Flags
 
 def read_rows(**given: Any) -> tuple[Steps, Ints]:
     """Return the sorted steps, and for each given row its place among them."""
-    columns = {
-        name: as_column(name, values) for name, values in given.items() if values is not None
-    }
-    _check_lengths(columns)
+    columns = _as_columns(given)
     episode, group = as_ids("episode", columns["episode"]), as_ids("group", columns["group"])
     length = np.bincount(episode)
     episode_group = np.zeros(len(length), dtype=np.int64)
@@ -133,18 +127,19 @@ def read_rows(**given: Any) -> tuple[Steps, Ints]:
         success, failed = (c[last] for c in as_stated_flags("success", columns["success"]))
         if known is None:
             known = success | failed | (np.bincount(episode[order], by_row["reward"] != 0) > 0)
-    return Steps(
-        length, episode_group, success=success, known=known, failed=failed, **by_row
-    ), place
+    steps = Steps(length, episode_group, success=success, known=known, failed=failed, **by_row)
+    return steps, place
 
 
-def _check_lengths(columns: dict[str, Array]) -> None:
+def _as_columns(given: dict[str, Any]) -> dict[str, Array]:
+    columns = {name: as_column(name, c) for name, c in given.items() if c is not None}
     for name in REQUIRED:
         if name not in columns:
             raise InputError(f"{name} is required, and was None")
     if len({len(values) for values in columns.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in columns.items())
         raise InputError(f"mismatched lengths: columns need one row a step, but {lengths}")
+    return columns
 
 
 def _places(step: Floats, episode: Ints, length: Ints, names: Array) -> Ints:

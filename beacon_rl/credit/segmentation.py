@@ -30,6 +30,7 @@ RULE_READS: dict[str, tuple[str, ...]] = {  # our rules, and the settings that e
 class Segmentation(OwnSettings):
     """A rule's name and settings. The name may be the dotted path of your own rule."""
 
+    _section = "segmentation"
     name: str = "structural"
     cuts: int = 5  # random: cuts in an episode as long as the batch's longest
     every: int = 5  # fixed: steps a segment

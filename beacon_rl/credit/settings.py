@@ -1,17 +1,16 @@
 """The estimators' settings, and those that belong to a user's own estimator or rule."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from beacon_rl.errors import InputError
 
 
-class UnsetError(AttributeError):
-    """A user's code read a setting that it was not given. The message is the setting's name."""
+class UnsetError(InputError, AttributeError):
+    """A user's code read a setting that it was not given."""
 
 
 @dataclass
@@ -19,6 +18,7 @@ class OwnSettings:
     """Holds the keys that beacon-rl does not define. `+algo.tail_cost=2` is `own["tail_cost"]`,
     and may be read as the attribute `tail_cost`."""
 
+    _section: ClassVar[str]  # of the config
     own: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
     if not TYPE_CHECKING:  # so that a misspelt attribute stays a type error in our own code
@@ -26,7 +26,10 @@ class OwnSettings:
         def __getattr__(self, name):
             own = vars(self).get("own", {})
             if name not in own:
-                raise UnsetError(name)
+                raise UnsetError(
+                    f"{self._section}.name reads the setting {name}, which is not set; add "
+                    f"+{self._section}.{name}=..."
+                )
             return own[name]
 
 
@@ -49,9 +52,9 @@ def changed(settings: Any) -> list[str]:
 class OwnKeys(dict[str, Any]):
     """The user's own keys in one section of the config. It notes which of them are read."""
 
-    def __init__(self, section: str, values: dict[str, Any]) -> None:
-        super().__init__(values)
-        self._section, self._unread = section, set(values)
+    def __init__(self, settings: OwnSettings) -> None:
+        super().__init__(settings.own)
+        self._section, self._unread = settings._section, set(settings.own)
 
     def __getitem__(self, key: str) -> Any:
         self._unread.discard(key)
@@ -69,19 +72,10 @@ class OwnKeys(dict[str, Any]):
                 "spelling or, if your code needs it only later, read it in the first call too"
             )
 
-    @contextmanager
-    def naming_unset(self) -> Iterator[None]:
-        try:
-            yield
-        except UnsetError as name:
-            raise InputError(
-                f"{self._section}.name reads the setting {name}, which is not set; add "
-                f"+{self._section}.{name}=..."
-            ) from None
-
 
 @dataclass
 class Settings(OwnSettings):
+    _section = "algo"
     gamma: float = 0.95
     weight: float = 1.0  # of the step-level term
     outcome_weight: float = 1.0  # of the episode-level term

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import jinja2
 from tabulate import tabulate
@@ -53,9 +53,11 @@ class Column:
         return format_number(cell, self.digits) if isinstance(cell, float) else str(cell)
 
 
+Row = dict[str | Column, Cell]
+
+
 @dataclass(frozen=True)
 class Table:
-    kind: ClassVar = "table"
     name: str
     columns: list[Column]
     rows: list[list[Cell]]
@@ -73,6 +75,12 @@ class Table:
     ) -> "Table":
         described = [Column(column) if isinstance(column, str) else column for column in columns]
         return cls(name, described, list(map(list, rows)), caption)
+
+    @classmethod
+    def from_rows(cls, name: str, rows: Sequence[Row], caption: str = "") -> "Table":
+        """With every column that any row has."""
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        return cls.of(name, columns, (list(map(row.get, columns)) for row in rows), caption)
 
     def condensed(self, labels: Collection[str] = ()) -> "Table":
         """Without the columns that are empty, or the same in every row. Of a single row, only the
@@ -157,57 +165,26 @@ class Table:
         return text.getvalue()
 
 
-@dataclass(frozen=True)
-class _Text:
-    kind: str  # heading, paragraph or code
-    text: str
-    marked_up: str
-    name: str = ""  # a heading's anchor
-    level: int = 0
-    warning: bool = False
-
-    def markdown(self) -> str:
-        return self.marked_up
-
-
-@dataclass(frozen=True)
-class _Picture:
-    kind: ClassVar = "picture"
-    name: str
-    caption: str
-    inches: float
-    png: bytes
-    pdf: bytes
-
-    @property
-    def uri(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.png).decode()
-
-    def markdown(self) -> str:
-        return f"![{self.name}](figures/{self.name}.png)\n\n{_markdown(self.caption)}".rstrip()
-
-
 class Page:
     """Add blocks in reading order, then call `write`."""
 
     def __init__(self, title: str) -> None:
         self.title = title
-        self._blocks: list[_Text | Table | _Picture] = []
-        self._tables: list[Table] = []
+        self._blocks: list[dict[str, object]] = []  # for page.html
+        self._markdown = [f"# {_markdown(title)}"]
+        self._files: dict[str, str | bytes] = {}
         self._names: set[tuple[str, str]] = set()
 
     def heading(self, text: str, level: int = 2) -> None:
         marked_up, anchor = f"{'#' * level} {_markdown(text)}", self._unique("heading", text)
-        self._blocks.append(_Text("heading", text, marked_up, anchor, level))
+        self._show(marked_up, kind="heading", text=text, anchor=anchor, level=level)
 
     def paragraph(self, text: str, *, warning: bool = False) -> None:
-        self._blocks.append(
-            _Text("paragraph", text, "> " * warning + _markdown(text), warning=warning)
-        )
+        self._show("> " * warning + _markdown(text), kind="paragraph", text=text, warning=warning)
 
     def code(self, text: str) -> None:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        self._blocks.append(_Text("code", text, f"{fence}\n{text}\n{fence}"))
+        self._show(f"{fence}\n{text}\n{fence}", kind="code", text=text)
 
     def table(
         self,
@@ -216,23 +193,24 @@ class Page:
         rows: Iterable[Sequence[Cell]],
         caption: str = "",
     ) -> Table:
-        """Add a table, which is also saved as `tables/<name>.csv`, `.md` and `.tex`."""
         return self.add(Table.of(name, columns, rows, caption))
 
     def add(self, table: Table) -> Table:
-        """Add a table that is already made."""
-        self._blocks.append(self.save(table))
-        return self._tables[-1]
+        """Show a table, and `save` it."""
+        self._show(table.markdown(), kind="table", table=table)
+        return self.save(table)
 
     def data(
         self, name: str, columns: Sequence[str | Column], rows: Iterable[Sequence[Cell]]
     ) -> Table:
-        """Save a table without showing it: the points of a figure, for example."""
         return self.save(Table.of(name, columns, rows))
 
     def save(self, table: Table) -> Table:
-        self._tables.append(replace(table, name=self._unique("table", table.name)))
-        return self._tables[-1]
+        """Keep a table, such as a figure's points, as `tables/<name>.csv`, `.tex` and `.md`."""
+        table = replace(table, name=self._unique("table", table.name))
+        formats = {"csv": table.csv(), "tex": table.latex(), "md": table.markdown() + "\n"}
+        self._files |= {f"tables/{table.name}.{suffix}": text for suffix, text in formats.items()}
+        return table
 
     @contextmanager
     def figure(
@@ -244,27 +222,17 @@ class Page:
         with plotting.styled_figure(size) as figure:
             yield figure
             png, pdf = plotting.render(figure)
-        self._blocks.append(_Picture(self._unique("picture", name), caption, size[0], png, pdf))
+        name, encoded = self._unique("picture", name), base64.b64encode(png).decode()
+        self._files |= {f"figures/{name}.png": png, f"figures/{name}.pdf": pdf}
+        marked_up = f"![{name}](figures/{name}.png)\n\n{_markdown(caption)}".rstrip()
+        self._show(marked_up, kind="picture", name=name, text=caption, inches=size[0], png=encoded)
 
     def write(self, folder: Path) -> Path:
         """Write report.html, report.md, tables/ and figures/. Returns the HTML page's path."""
         template = resources.files("beacon_rl.reports").joinpath("page.html").read_text("utf-8")
         jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-        markdown = [f"# {_markdown(self.title)}", *(block.markdown() for block in self._blocks)]
-        files: dict[str, str | bytes] = {
-            "report.html": jinja.from_string(template).render(
-                title=self.title, blocks=self._blocks
-            ),
-            "report.md": "\n\n".join(markdown) + "\n",
-        }
-        for table in self._tables:
-            files[f"tables/{table.name}.csv"] = table.csv()
-            files[f"tables/{table.name}.tex"] = table.latex()
-            files[f"tables/{table.name}.md"] = table.markdown() + "\n"
-        for block in self._blocks:
-            if isinstance(block, _Picture):
-                files[f"figures/{block.name}.png"] = block.png
-                files[f"figures/{block.name}.pdf"] = block.pdf
+        html = jinja.from_string(template).render(title=self.title, blocks=self._blocks)
+        files = {"report.html": html, "report.md": "\n\n".join(self._markdown) + "\n"} | self._files
         listing = folder / LISTING
         for name in listing.read_text("utf-8").split() if listing.is_file() else ():
             if name not in files and re.fullmatch(r"(tables|figures)/[\w-]+\.\w+", name):
@@ -274,6 +242,10 @@ class Page:
             data = content.encode(errors="replace") if isinstance(content, str) else content
             write_atomically(folder / name, data)
         return folder / "report.html"
+
+    def _show(self, markdown: str, **block: object) -> None:
+        self._markdown.append(markdown)
+        self._blocks.append(block)
 
     def _unique(self, kind: str, name: str) -> str:
         """A name that is safe for a file or an anchor, and that no block of this kind has."""

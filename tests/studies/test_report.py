@@ -17,6 +17,10 @@ def report_of(plan):
     return write_report(read_findings([plan.folder]), plan.folder / "report")
 
 
+def page_of(folder):
+    return (folder / "report/report.html").read_text()
+
+
 def printed_table(capsys, *arguments):
     assert main(["report", *map(str, arguments)]) == 0
     return capsys.readouterr().out
@@ -31,7 +35,7 @@ def test_steps_to_target_ignore_a_lucky_batch():
 def test_an_arm_that_never_gets_there_reads_never(store_study, study, drawn, capsys):
     arms = {"good": [({"success": 1}, RISING)] * 5, "bad": [({"success": 0}, FLAT)] * 5}
     report = report_of(store_study(study.out, arms))
-    assert "too few" not in report.text()
+    assert "too few" not in report
     for name in ("report.md", "tables/success.csv", "tables/success.tex"):
         assert "inf" not in (study.out / "report" / name).read_text()
     steps = printed_table(capsys, study.out, "--table", "steps")
@@ -43,8 +47,8 @@ def test_return_is_the_measure_where_success_is_unknown(store_study, study, draw
         return [({"success": None, "return": value, "success_rule": "none known"}, [None] * 3)] * 2
 
     report = report_of(store_study(study.out, {"a": runs(-100), "b": runs(-140)}))
-    assert "is return. Success rule: none known" in report.text()
-    assert "success (%)" not in report.page.read_text()
+    assert "is return. Success rule: none known" in report
+    assert "success (%)" not in page_of(study.out)
     _, b = study.table("return")
     assert (b["final return"], b["lead over a"]) == ("-140", "-40")
     assert [row["value"] for row in study.table("curves")[:3]] == ["-1", "-2", "-3"]
@@ -132,7 +136,7 @@ def test_a_column_that_is_the_same_in_every_row_moves_to_the_caption(
 
 def test_identical_arms_are_pointed_out(store_study, study, drawn):
     runs = [({"success": 1}, RISING)]
-    text = report_of(store_study(study.out, {"a": runs, "b": runs})).text()
+    text = report_of(store_study(study.out, {"a": runs, "b": runs}))
     assert "a and b gave identical runs" in text and "One seed is too few" in text
 
 
@@ -159,7 +163,8 @@ def test_splits_and_breakdowns_lead_a_table_of_two_studies(store_study, tmp_path
     by_length = printed_table(capsys, real, "--table", "valid_unseen-by-length")
     assert "| grpo | 50 |" in by_length and "long (%) = 0" in by_length
     assert "short 7 episodes, long 7" in by_length
-    page = report_of(plan).page.read_text()
+    report_of(plan)
+    page = page_of(real)
     assert "Wang et al." in page and "on valid_unseen by length" in page
     assert main(["report", str(real), "--table", "nope"]) == 1
     assert "valid_seen-by-length" in capsys.readouterr().err
@@ -276,7 +281,7 @@ def test_the_warnings_of_runs_and_a_change_of_tasks_are_shown(store_study, study
         return {"success": 0, "warnings": ["no gradient"], "task_sets": tasks}, FLAT
 
     report = report_of(store_study(study.out, {"a": [run("x"), run("y")]}))
-    for shown in (report.text(), report.page.read_text()):
+    for shown in (report, page_of(study.out)):
         assert "Runs of a (2 of 2) on ToolChain warned: no gradient" in shown
         assert "different tasks for ALFWorld train" in shown
 
@@ -309,7 +314,7 @@ def test_discovery_is_measured_against_the_null_control(store_study, study, draw
         return [({"success": 1}, [0] * (wait - 1) + [0.8] * (11 - wait))] * 5
 
     waits = {"structural": 2, "discovered": 4, "outcome": 7, "random_matched": 8, "none": 10}
-    text = report_of(store_study(study.out, {arm: runs(n) for arm, n in waits.items()})).text()
+    text = report_of(store_study(study.out, {arm: runs(n) for arm, n in waits.items()}))
     (row,) = study.table("discovery")
     assert float(row["gap closed in steps (%)"]) == pytest.approx(100 * (7 - 4) / (7 - 2))
     assert float(row["gap closed through training (%)"]) == pytest.approx(60)

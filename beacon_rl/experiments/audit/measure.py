@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from tqdm import trange
 
 from beacon_rl.credit import Credit
-from beacon_rl.credit.steps import Steps
+from beacon_rl.credit.steps import Floats, Steps
 from beacon_rl.errors import InputError
 from beacon_rl.experiments.audit.arms import named_arms
 from beacon_rl.experiments.audit.gradients import PolicyGradients
@@ -83,11 +83,8 @@ def audit(
     """
     if batches < BLOCKS or seed < 0:
         raise InputError(f"an audit needs at least {BLOCKS} batches, and a seed of 0 or more")
-    arms = (
-        named_arms(run.config, algos, segmentations)
-        if algos or segmentations or not credits
-        else {}
-    )
+    only_credits = credits and not (algos or segmentations)
+    arms = {} if only_credits else named_arms(run.config, algos, segmentations)
     arms |= credits or {}
     every = [Credit("rloo"), Credit("grpo"), *arms.values()]  # RLOO is unbiased
     gradients, tally = PolicyGradients(run.policy), _Tally()
@@ -121,14 +118,12 @@ def audit(
     return Audit(scores, tally.milestones(), batches, tally.success(), too_noisy)
 
 
-@dataclass
 class _Tally:
     """`ends[n]` holds each block's wins and attempts with n milestones before their last step."""
 
-    ends: defaultdict[int, np.ndarray] = field(
-        default_factory=lambda: defaultdict(lambda: np.zeros((2, BLOCKS)))
-    )
-    excess: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    def __init__(self) -> None:
+        self.ends = defaultdict[int, Floats](lambda: np.zeros((2, BLOCKS)))
+        self.excess = defaultdict[str, float](float)
 
     def add(self, steps: Steps, block: int) -> None:
         if steps.success is None:

@@ -1,14 +1,16 @@
 """How each arm, with its own estimator and cuts, credits episodes of its first policy."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from beacon_rl.credit.steps import Flags, Floats, Steps, joint_ids
-from beacon_rl.experiments.studies.figures import line_style, panels
+from beacon_rl.errors import InputError
+from beacon_rl.experiments.studies.figures import by_title, draw_band, line_styles, panels
+from beacon_rl.experiments.studies.results import Results, grouped
 from beacon_rl.reports import stats
-from beacon_rl.reports.page import Cell, Page
+from beacon_rl.reports.page import Cell, Page, Table
 from beacon_rl.train.run import open_run
 from beacon_rl.train.run_folder import RunFolder
 
@@ -25,6 +27,37 @@ class Batch:
     advantages: Floats  # in units of their root mean square
     warm_started: bool
 
+    @property
+    def median_episode(self) -> Flags:
+        """The steps of the episode with the median number of milestones."""
+        order = np.argsort(self.steps.milestone_counts, kind="stable")
+        return np.asarray(self.steps.episode == order[len(order) // 2])
+
+
+def add_figures(page: Page, results: list[Results]) -> list[str]:
+    """Draw each environment at its first setting. Returns why any arm is missing."""
+    batches, problems = {}, []
+    settings = grouped((arms[0].cell.env, (name, arms)) for name, arms in by_title(results).items())
+    for (title, arms), *_ in settings.values():
+        sampled = {}
+        for result in arms:
+            cell = result.cell
+            if cell.config["algo"]["name"] == "ppo" or "lm" in cell.config:
+                continue
+            try:
+                sampled[cell.arm] = sample_batch(result.runs[0])
+            except InputError as error:
+                cause = str(error).replace("beacon-rl eval", "beacon-rl report")
+                problems.append(f"{cell.arm} is missing from the figures of credit: {cause}")
+                page.paragraph(problems[-1], warning=True)
+        if sampled:
+            one_episode(page, arms[0].cell.setting, title, sampled)
+        if any(batch.steps.milestone.any() for batch in sampled.values()):
+            batches[title] = sampled
+    if batches:
+        excess_length(page, batches)
+    return problems
+
 
 def sample_batch(run: RunFolder) -> Batch:
     with open_run(run.path, "start") as trainer:
@@ -39,27 +72,21 @@ def sample_batch(run: RunFolder) -> Batch:
 
 
 def one_episode(page: Page, name: str, title: str, arms: dict[str, Batch]) -> None:
-    """Shows the episode with the median number of milestones."""
     batches = arms.values()
     start = "after the warm start" if all(b.warm_started for b in batches) else "before training"
-    marks = {
-        "Vertical lines are the arm's cuts, by its rule as training left it.": any(
-            batch.cuts.any() for batch in batches
-        ),
-        "Triangles are the true milestones.": any(batch.steps.reached.any() for batch in batches),
-        "Green bars are actions that the expert might have taken.": any(
-            batch.correct is not None for batch in batches
-        ),
-    }
     caption = (
         f"One episode of {title} {start}, as each arm that has no critic credits it. Advantages "
-        "are in units of the batch's root mean square. "
-    ) + " ".join(mark for mark, is_drawn in marks.items() if is_drawn)
-    episodes = [_median_episode(batch.steps) for batch in arms.values()]
-    shown = list(zip(arms.values(), episodes, strict=True))
-    limit = 0.3 + max(np.abs(batch.advantages[rows]).max() for batch, rows in shown)
-    drawn = panels(page, f"episode-{name}", caption, list(arms), "step", "advantage", 1.2)
-    for axes, (batch, rows) in zip(drawn, shown, strict=True):
+        "are in units of the batch's root mean square."
+    )
+    if any(batch.cuts.any() for batch in batches):
+        caption += " Vertical lines are the arm's cuts, by its rule as training left it."
+    if any(batch.steps.reached.any() for batch in batches):
+        caption += " Triangles are the true milestones."
+    if any(batch.correct is not None for batch in batches):
+        caption += " Green bars are actions that the expert might have taken."
+    limit = 0.3 + max(np.abs(batch.advantages[batch.median_episode]).max() for batch in batches)
+    for axes, batch in panels(page, f"episode-{name}", caption, arms, "step", "advantage", 1.2):
+        rows = batch.median_episode
         time, values = 1 + np.arange(rows.sum()), batch.advantages[rows]
         correct = np.zeros(len(time)) if batch.correct is None else batch.correct[rows]
         axes.bar(time, values, color=np.where(correct, "#009E73", "#999999"))
@@ -73,29 +100,22 @@ def one_episode(page: Page, name: str, title: str, arms: dict[str, Batch]) -> No
         axes.plot(reached, np.full(len(reached), -0.92 * limit), "^", ms=3, color="black")
 
 
-def _median_episode(steps: Steps) -> Flags:
-    reached = steps.milestone_counts
-    return np.asarray(steps.episode == np.argsort(reached, kind="stable")[len(reached) // 2])
-
-
 def excess_length(page: Page, settings: dict[str, dict[str, Batch]]) -> None:
     caption = (
         "Mean advantage of a completed segment, against the steps that it took beyond the shortest "
         f"of its pool ({MOST_EXCESS} stands for that or more). Bands are 95% intervals over the "
         "segments of one batch."
     )
-    order = list(dict.fromkeys(arm for arms in settings.values() for arm in arms))
-    drawn = panels(page, "excess-length", caption, list(settings), "excess steps", "advantage")
+    styles = line_styles(arm for arms in settings.values() for arm in arms)
+    drawn = panels(page, "excess-length", caption, settings, "excess steps", "advantage")
     rows: list[list[Cell]] = []
-    for axes, (title, arms) in zip(drawn, settings.items(), strict=True):
+    for (axes, arms), title in zip(drawn, settings, strict=True):
         for arm, batch in arms.items():
-            points, style = _by_excess(batch), line_style(order.index(arm))
-            levels, means = list(points), list(points.values())
-            axes.plot(levels, [mean.value for mean in means], label=arm, **style)
-            bounds = [mean.low for mean in means], [mean.high for mean in means]
-            axes.fill_between(levels, *bounds, color=style["color"], alpha=0.12, linewidth=0)
+            points = _by_excess(batch)
+            value, low, high = np.reshape(list(map(astuple, points.values())), (-1, 3)).T
+            draw_band(axes, list(points), value, low, high, styles[arm])
             rows += [[title, arm, level, mean] for level, mean in points.items()]
-    page.data("excess-length", ["setting", "arm", "excess steps", "advantage"], rows)
+    page.save(Table.of("excess-length", ["setting", "arm", "excess steps", "advantage"], rows))
 
 
 def _by_excess(batch: Batch) -> dict[int, stats.Estimate]:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from beacon_rl.credit.steps import Floats
-from beacon_rl.experiments.studies.results import Results, by_setting, titles
+from beacon_rl.experiments.studies.results import Results, by_setting
 from beacon_rl.experiments.studies.tables import percent
 from beacon_rl.reports import stats
-from beacon_rl.reports.page import Cell, Column, Table
+from beacon_rl.reports.page import Row, Table
 
 # By rule: where it cuts, besides at a win, and the question that it answers.
 QUESTIONS = {
@@ -66,46 +66,36 @@ def controls(results: list[Results]) -> Table:
 
 def discovery(results: list[Results]) -> Table:
     """A row for each setting that has BEACON with written, discovered and no milestones."""
-    rows: list[list[Cell]] = []
+    rows: list[Row] = []
     for setting, arms in by_setting(results).items():
         by_rule = {
             _rule(arm): arm
             for arm in reversed(arms)
             if arm.trained and arm.cell.config["algo"]["name"] == "beacon"
         }
-        three = [
-            by_rule[rule] for rule in ("outcome", "discovered", "structural") if rule in by_rule
-        ]
+        three = [by_rule[r] for r in ("outcome", "discovered", "structural") if r in by_rule]
         if len(three) < 3 or len({(arm.source, arm.measure) for arm in three}) > 1:
             continue
-        rows.append(
-            [
-                titles(results)[setting],
-                _gap_closed(three, lambda arm: -arm.steps_to_target(), np.median),
-                _gap_closed(three, lambda arm: arm.through_training, np.mean),
-                *(
-                    stats.mean(three[1].averages(f"segmentation/{k}"))
-                    for k in ("precision", "recall")
-                ),
-            ]
-        )
-    names = ("gap closed in steps", "gap closed through training", "precision", "recall")
+        waits, heights = [-r.steps_to_target() for r in three], [r.through_training for r in three]
+        paired = all(arm.seeds == three[0].seeds and not arm.is_sparse for arm in three)
+        row: Row = {"setting": setting}
+        row[percent("gap closed in steps")] = _gap_closed(waits, np.median, paired)
+        row[percent("gap closed through training")] = _gap_closed(heights, np.mean, paired)
+        for name in ("precision", "recall"):
+            row[percent(name)] = stats.mean(by_rule["discovered"].averages(f"segmentation/{name}"))
+        rows.append(row)
     caption = (
         "The share that discovery closes of the gap from the null control, which cuts only at a "
         "win, to written milestones: in the median steps to the target, and in the mean over the "
         "learning curve. It is n/a where written milestones have no finite lead. Precision and "
         "recall compare the discovered cuts with the written ones."
     )
-    columns: list[str | Column] = ["setting", *map(percent, names)]
-    return Table.of("discovery", columns, rows, caption)
+    return Table.from_rows("discovery", rows, caption)
 
 
-def _gap_closed(
-    arms: list[Results], score: Callable[[Results], Floats], middle: Callable[[Floats], float]
-) -> stats.Estimate:
+def _gap_closed(scores: list[Floats], middle: Callable[..., float], paired: bool) -> stats.Estimate:
     def share(*samples: Floats) -> float:
         null, found, written = map(middle, samples)
         return (found - null) / (written - null) if written > null else math.nan
 
-    paired = all(arm.seeds == arms[0].seeds and not arm.is_sparse for arm in arms)
-    return stats.bootstrap(share, *map(score, arms), paired=paired)
+    return stats.bootstrap(share, *scores, paired=paired)

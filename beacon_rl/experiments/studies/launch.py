@@ -14,7 +14,15 @@ import filelock
 from beacon_rl.credit.steps import Ints
 from beacon_rl.errors import InputError
 from beacon_rl.experiments.studies.launchers import Launcher
-from beacon_rl.experiments.studies.plan import MANIFEST, TUNING, Cell, Plan, backend, read_plan
+from beacon_rl.experiments.studies.plan import (
+    MANIFEST,
+    TUNING,
+    Cell,
+    Plan,
+    backend,
+    error_file,
+    read_plan,
+)
 from beacon_rl.experiments.studies.resuming import (
     refuse_conflicts,
     resumed,
@@ -39,8 +47,12 @@ class StudyRun:
     cell: Cell
     seed: int
 
+    @property
+    def folder(self) -> RunFolder:
+        return self.plan.run_folder(self.cell, self.seed)
+
     def __call__(self) -> None:
-        run = self.plan.run_folder(self.cell, self.seed)
+        run = self.folder
         run.path.mkdir(parents=True, exist_ok=True)
         # Wait for any job of an earlier command, and then for any `train resume=true`, on this run.
         with filelock.FileLock(run.path.with_suffix(".lock")):
@@ -62,14 +74,13 @@ class StudyRun:
                     self._say(f"success {summary['success']:.0%}")
 
     def is_settled(self) -> bool:
-        failed = self.plan.error_file(self.cell, self.seed).exists()
-        return failed or self.plan.is_finished(self.cell, self.seed)
+        return error_file(self.folder).exists() or self.plan.is_finished(self.cell, self.seed)
 
     def fail(self, error: Exception) -> None:
         cause = f"FAILED: {type(error).__name__}: {error}".splitlines()[0]
-        error_file = self.plan.error_file(self.cell, self.seed)
-        error_file.parent.mkdir(parents=True, exist_ok=True)
-        error_file.write_text(f"{cause}\n\n{''.join(traceback.format_exception(error))}", "utf-8")
+        file = error_file(self.folder)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{cause}\n\n{''.join(traceback.format_exception(error))}", "utf-8")
         self._say(cause)
 
     def _say(self, outcome: str) -> None:
@@ -179,7 +190,7 @@ def _run_all(plan: Plan, launcher: Launcher, others: list[Plan]) -> Plan:
         total, kind = len(new) * len(plan.seeds), "runs of the wider grid" if done else "runs"
         print(f"{total - len(jobs)} of {total} {kind} are finished in {plan.folder}", flush=True)
         for job in jobs:
-            plan.error_file(job.cell, job.seed).unlink(missing_ok=True)
+            error_file(job.folder).unlink(missing_ok=True)
             if plan.tuning_cells(job.cell) and not job.cell.tuned:
                 job.fail(InputError(f"a run of its tuning failed; see {plan.folder / TUNING}"))
         launcher.run([job for job in jobs if not job.is_settled()])

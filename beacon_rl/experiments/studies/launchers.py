@@ -104,8 +104,14 @@ class Launcher:
     def _submit(self, jobs: Sequence[Launchable]) -> None:
         """Hydra's submitit launcher gives up at the first job that dies, and cannot cancel the
         others, so only its settings are used."""
+        from submitit.helpers import FunctionSequence
+
+        # Unlike a plain function, a sequence is queued again at its time limit or on preemption.
+        sequences = [FunctionSequence() for _ in jobs]
+        for sequence, job in zip(sequences, jobs, strict=True):
+            sequence.add(job)
         try:
-            submitted = self._executor().submit_array([_Requeued(job) for job in jobs])
+            submitted = self._executor().submit_array(sequences)
         except (RuntimeError, ValueError) as error:
             raise InputError(f"cannot submit the jobs: {error}") from None
         try:
@@ -136,21 +142,6 @@ class Launcher:
             **{key if key in general else f"{cluster}_{key}": v for key, v in settings.items()}
         )
         return executor
-
-
-class _Requeued:
-    """submitit queues a job again, at its time limit or on preemption, if it has `checkpoint`."""
-
-    def __init__(self, job: Launchable) -> None:
-        self._job = job
-
-    def __call__(self) -> None:
-        self._job()
-
-    def checkpoint(self) -> Any:
-        from submitit.helpers import DelayedSubmission
-
-        return DelayedSubmission(self)
 
 
 def _work(jobs: Sequence[Launchable], study: int, config: DictConfig) -> None:

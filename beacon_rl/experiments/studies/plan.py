@@ -131,8 +131,8 @@ class Plan:
     def run_folder(self, cell: Cell, seed: int) -> RunFolder:
         return backend(self.trainer).folder(self.folder / "runs" / cell.path / f"seed{seed}")
 
-    def error_file(self, cell: Cell, seed: int) -> Path:
-        return self.run_folder(cell, seed).path.with_suffix(".error.txt")
+    def runs_of(self, cell: Cell) -> dict[int, RunFolder]:
+        return {seed: self.run_folder(cell, seed) for seed in self.seeds_of(cell)}
 
     def run_config(self, cell: Cell, seed: int) -> Config:
         run = self.run_folder(cell, seed)
@@ -156,6 +156,11 @@ class Plan:
         manifest = {"format": FORMAT, **asdict(replace(self, tuning=None))}
         del manifest["folder"], manifest["tuning"]
         write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1))
+
+
+def error_file(run: RunFolder) -> Path:
+    """Where a study says why this run failed."""
+    return run.path.absolute().with_suffix(".error.txt")
 
 
 def check_curves(cells: Sequence[Cell], curves: str) -> None:

@@ -21,6 +21,7 @@ from beacon_rl.experiments.studies.results import (
     arm_names,
     by_setting,
     gather,
+    grouped,
     read_results,
     read_runs,
     titles,
@@ -37,12 +38,11 @@ METHOD = (
     "Brackets are 95% bootstrap intervals over seeds. On one environment and seed, every arm draws "
     "the same tasks, so comparisons are paired by seed."
 )
-_OVERVIEWS = (tables.final, tables.gaps, tables.steps, tables.ratios, tables.learning)
 _OF_ALL_ARMS = (
-    *(tables.summary, *_OVERVIEWS, tables.settings, tables.credit, tables.missing),
-    *(controls.controls, controls.discovery),
+    *(tables.summary, tables.final, tables.gaps, tables.steps, tables.ratios),
+    *(tables.settings, tables.credit, tables.missing, controls.controls, controls.discovery),
 )
-_OF_PARTIAL_PROGRESS = (partial.split, partial.partial, partial.stops, partial.unlearned)
+_OF_JUDGED_ARMS = (partial.split, partial.partial, partial.stops, partial.unlearned)
 
 
 @dataclass(frozen=True)
@@ -55,24 +55,19 @@ class Findings:
     searches: list[ArmSearch]
 
     def table(self, name: str) -> Table:
-        results = self.results
+        results, judged = self.results, [result for result in self.results if result.is_judged]
         makers: dict[str, Callable[[], Table]] = {
             **{make.__name__: bind(make, results) for make in _OF_ALL_ARMS},
-            **{r.measure: bind(tables.details, results, r.measure) for r in results},
-            **{
-                make.__name__: bind(make, partial.with_known_success(results))
-                for make in _OF_PARTIAL_PROGRESS
-            },
+            **{r.measure: bind(tables.summary, results, r.measure) for r in results},
+            **{make.__name__: bind(make, judged) for make in _OF_JUDGED_ARMS},
             "paper-split": partial.paper_split,
             "tuning": bind(tables.tuning, self.searches),
         }
-        found = {name: makers[name]()} if name in makers else {}
-        found = found or {table.name: table for table in tables.breakdowns(results)}
-        if name not in found:
-            raise InputError(
-                f"no table is named {name!r}; there are: {', '.join([*makers, *found])}"
-            )
-        return tables.condensed(found[name], results)
+        found = [makers[name]()] if name in makers else list(tables.breakdowns(results))
+        if table := next((table for table in found if table.name == name), None):
+            return tables.condensed(table, results)
+        names = ", ".join([*makers, *(table.name for table in found)])
+        raise InputError(f"no table is named {name!r}; there are: {names}")
 
 
 def read_findings(
@@ -106,19 +101,8 @@ def read_findings(
     )
 
 
-@dataclass(frozen=True)
-class WrittenReport:
-    page: Path
-    headlines: list[Table]
-    notes: list[str]
-
-    def text(self) -> str:
-        notes = "\n".join([*map(printable, self.notes), f"report: {self.page}"])
-        return "\n\n".join([*(table.text() for table in self.headlines), notes])
-
-
-def write_report(findings: Findings, folder: Path, of_logs: Sequence[Table] = ()) -> WrittenReport:
-    """`of_logs` are tables of real runs, to show as well."""
+def write_report(findings: Findings, folder: Path, of_logs: Sequence[Table] = ()) -> str:
+    """Returns the gist, for the terminal. `of_logs` are tables of real runs, to show as well."""
     results, page = findings.results, Page(findings.title)
     page.paragraph(METHOD)
     rules, warnings = list(_measures(results)), list(cautions(findings))
@@ -134,13 +118,13 @@ def write_report(findings: Findings, folder: Path, of_logs: Sequence[Table] = ()
         page.paragraph(rule)
     headlines = _outcomes(page, findings)
     envs = {r.cell.env for r in trained if r.averages("train/milestones").any()}
-    if with_milestones := [r for r in partial.with_known_success(results) if r.cell.env in envs]:
+    if with_milestones := [r for r in results if r.is_judged and r.cell.env in envs]:
         page.heading("Partial progress")
         partial.add_analysis(page, with_milestones, findings.with_paper)
     if trained:
         page.heading("Credit")
         _show(page, findings, "credit")
-        warnings += _credit_figures(page, trained)
+        warnings += anatomy.add_figures(page, trained)
     if of_logs:
         page.heading("Real runs")
         headlines += map(page.add, of_logs)
@@ -148,7 +132,8 @@ def write_report(findings: Findings, folder: Path, of_logs: Sequence[Table] = ()
         outdated.unlink()
     written = page.write(folder)
     write_atomically(folder / "curves-by-seed.csv", figures.curve_logs(trained))
-    return WrittenReport(written, headlines + last, rules + warnings)
+    notes = "\n".join([*map(printable, rules + warnings), f"report: {written}"])
+    return "\n\n".join([*(table.text() for table in headlines + last), notes])
 
 
 def _show(page: Page, findings: Findings, *names: str) -> list[Table]:
@@ -174,11 +159,12 @@ def cautions(findings: Findings) -> Iterator[str]:
         )
     yield from _warnings_of_runs(results)
     trained = [result for result in results if result.trained]
-    names, unequal = titles(results), dict[str, list[str]]()
-    for setting, arms in by_setting(trained).items():
-        if len({arm.cell.iterations for arm in arms}) > 1:
-            lengths = ", ".join(f"{arm.cell.arm} {arm.cell.iterations}" for arm in arms)
-            unequal.setdefault(lengths, []).append(names[setting])
+    names = titles(results)
+    unequal = grouped(
+        (", ".join(f"{arm.cell.arm} {arm.cell.iterations}" for arm in arms), names[setting])
+        for setting, arms in by_setting(trained).items()
+        if len({arm.cell.iterations for arm in arms}) > 1
+    )
     for lengths, settings in unequal.items():
         where = "; ".join(settings)
         yield f"The arms on {where} trained for different numbers of iterations: {lengths}."
@@ -187,8 +173,7 @@ def cautions(findings: Findings) -> Iterator[str]:
             f"{arm_names(sparse)} had fewer than {FEWEST_POINTS} evaluations during training, too "
             "few to give steps or a mean through training. Set eval.every lower."
         )
-    judged = partial.with_known_success(results)
-    if early := [result for result in judged if np.isnan(result.steps_to_target()).any()]:
+    if early := [r for r in results if r.is_judged and np.isnan(r.steps_to_target()).any()]:
         yield (
             f"Runs of {arm_names(early)} had reached the target by their first evaluation, so "
             "their steps are unknown. Set eval.every lower."
@@ -198,22 +183,24 @@ def cautions(findings: Findings) -> Iterator[str]:
             f"The curves and steps of {arm_names(cut)} come from training episodes that were cut "
             "short, and may understate its success. Set eval.every to measure it."
         )
-    if older := [
-        result for result in results if any(map(result.cell.has_changed, result.summaries))
-    ]:
+    if older := [r for r in results if any(map(r.cell.has_changed, r.summaries))]:
         yield (
             f"Runs of {arm_names(older)} are from a release in which that method was another. "
             "Train them again before you compare them."
         )
-    task_sets: dict[tuple[str, str], set[str]] = {}
-    for result in results:
-        for tasks in (t for run in result.summaries for t in run.get("task_sets", {}).values()):
-            task_sets.setdefault((result.cell.env, tasks["name"]), set()).add(tasks["digest"])
+    task_sets = grouped(
+        ((result.cell.env, tasks["name"]), tasks["digest"])
+        for result in results
+        for run in result.summaries
+        for tasks in run.get("task_sets", {}).values()
+    )
     for (_, name), digests in task_sets.items():
-        if len(digests) > 1:
+        if len(set(digests)) > 1:
             yield f"These runs had different tasks for {name}, so they cannot be compared."
-    for verdict in dict.fromkeys(s.verdict for s in findings.searches if s.verdict != "inside"):
-        cells = (search.best.cell for search in findings.searches if search.verdict == verdict)
+    unsettled = grouped(
+        (s.verdict, s.best.cell) for s in findings.searches if s.verdict != "inside"
+    )
+    for verdict, cells in unsettled.items():
         which = "; ".join(f"{cell.arm} on {names.get(cell.env, cell.env)}" for cell in cells)
         yield f"The tuning of {which} ended with: {verdict}."
     for setting, arms in by_setting(trained).items():
@@ -253,22 +240,19 @@ def _measures(results: list[Results]) -> Iterator[str]:
     """Say how success was decided, for each group of environments that share a rule. A single
     run has no interval over seeds, so it gets the one over its tasks."""
     names = titles(results, grid=False)
-    groups: dict[tuple[str, str], dict[str, None]] = {}
-    for result in results:
-        for summary in result.summaries:
-            key = result.measure, summary.get("success_rule", "not recorded")
-            groups.setdefault(key, {})[names[result.cell.env]] = None
-    for (measure, rule), envs in groups.items():
-        yield f"The measure on {'; '.join(envs)} is {measure}. Success rule: {rule}"
-    for env, name in names.items():
-        played = (run for r in results if r.cell.env == env for run in r.summaries)
-        if known := [run for run in played if "overlap" in run]:
-            most = max(known, key=lambda run: run["overlap"]["trained_on"])
-            which = ", in the run that repeats most" * bool(most["overlap"]["trained_on"])
-            yield f"The evaluation on {name}{which}: {describe_tasks(most)}."
-    runs = [(result.measure, summary) for result in results for summary in result.summaries]
-    for measure, run in runs if len(runs) == 1 else ():
-        if bounds := run.get("intervals", {}).get(measure):
+    runs = [(result, summary) for result in results for summary in result.summaries]
+    rules = grouped(
+        ((result.measure, run.get("success_rule", "not recorded")), names[result.cell.env])
+        for result, run in runs
+    )
+    for (measure, rule), envs in rules.items():
+        yield f"The measure on {'; '.join(dict.fromkeys(envs))} is {measure}. Success rule: {rule}"
+    for name, known in grouped((names[r.cell.env], s) for r, s in runs if "overlap" in s).items():
+        most = max(known, key=lambda run: run["overlap"]["trained_on"])
+        which = ", in the run that repeats most" * bool(most["overlap"]["trained_on"])
+        yield f"The evaluation on {name}{which}: {describe_tasks(most)}."
+    for result, run in runs if len(runs) == 1 else ():
+        if bounds := run.get("intervals", {}).get(measure := result.measure):
             shown = tables.measured("", measure).show(Estimate(run[measure], *bounds))
             unit = " (%)" * (measure == "success")
             yield f"Final {measure}{unit}, with its 95% interval over {run['tasks']} tasks: {shown}"
@@ -288,35 +272,8 @@ def _outcomes(page: Page, findings: Findings) -> list[Table]:
     tried = [result for search in findings.searches for result in search.tried]
     for warning in _warnings_of_runs([r for r in tried if r.cell not in shown], "Tuning runs"):
         page.paragraph(warning, warning=True)
-    others = [make.__name__ for make in _OVERVIEWS if make is not tables.gaps]
-    for table in map(findings.table, [*others, *dict.fromkeys(r.measure for r in results)]):
+    measures = dict.fromkeys(result.measure for result in results)
+    for table in map(findings.table, ["final", "steps", "ratios", *measures]):
         if table.rows:
             page.save(table)
     return tuning if tuning and not any(result.cell.tuned for result in results) else main
-
-
-def _credit_figures(page: Page, results: list[Results]) -> list[str]:
-    """Returns why any arm is missing from the figures."""
-    names, batches, problems = titles(results), {}, []
-    first_points: dict[str, list[Results]] = {}
-    for arms in by_setting(results).values():
-        first_points.setdefault(arms[0].cell.env, arms)
-    for arms in first_points.values():
-        setting, sampled = arms[0].cell.setting, {}
-        for result in arms:
-            cell = result.cell
-            if cell.config["algo"]["name"] == "ppo" or "lm" in cell.config:
-                continue
-            try:
-                sampled[cell.arm] = anatomy.sample_batch(result.runs[0])
-            except InputError as error:
-                cause = str(error).replace("beacon-rl eval", "beacon-rl report")
-                problems.append(f"{cell.arm} is missing from the figures of credit: {cause}")
-                page.paragraph(problems[-1], warning=True)
-        if sampled:
-            anatomy.one_episode(page, setting, names[setting], sampled)
-        if any(batch.steps.milestone.any() for batch in sampled.values()):
-            batches[names[setting]] = sampled
-    if batches:
-        anatomy.excess_length(page, batches)
-    return problems

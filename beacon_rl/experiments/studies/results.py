@@ -4,10 +4,10 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -16,9 +16,12 @@ from beacon_rl.compose import flatten
 from beacon_rl.credit.steps import Floats
 from beacon_rl.errors import InputError
 from beacon_rl.experiments.studies.design import TARGET
-from beacon_rl.experiments.studies.plan import Cell, Plan, backend, check_curves
+from beacon_rl.experiments.studies.plan import Cell, Plan, backend, check_curves, error_file
 from beacon_rl.train.config import Config
 from beacon_rl.train.run_folder import FREE_KEYS, RunFolder
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 FEWEST_POINTS = 10  # of a curve that skips iterations, for a figure to be read from it
 _SECTION = re.compile(r"^\+*(env\.kwargs\.|env\.|train\.|algo\.|warm_start\.(?=competence))?")
@@ -62,6 +65,11 @@ class Results:
     @property
     def trained(self) -> bool:
         return bool(self.seeds and self.cell.iterations)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether it trained, and its episodes are known to succeed or fail."""
+        return self.trained and self.measure == "success"
 
     @property
     def count(self) -> str:
@@ -109,10 +117,7 @@ def read_results(plan: Plan) -> list[Results]:
     """The results of each cell of a study."""
     check_curves(plan.cells, plan.curves)
     curves = "train" if plan.tune and plan.curves == "auto" else plan.curves
-    results = []
-    for cell in plan.cells:
-        runs = {seed: plan.run_folder(cell, seed) for seed in plan.seeds_of(cell)}
-        results.append(_read_cell(cell, runs, curves, plan.target))
+    results = [_read_cell(cell, plan.runs_of(cell), curves, plan.target) for cell in plan.cells]
     usual = {result.cell.env: result.measure for result in results if result.seeds}
     return [r if r.seeds else replace(r, measure=usual.get(r.cell.env, r.measure)) for r in results]
 
@@ -162,8 +167,7 @@ def _read_cell(cell: Cell, folders: dict[int, RunFolder], curves: str, target: f
     for seed, run in folders.items():
         summary = run.read_summary() if run.summary_file.exists() else {}
         if summary.get("iterations") != cell.iterations:
-            error_file = run.path.absolute().with_suffix(".error.txt")
-            cause = error_file.read_text("utf-8") if error_file.exists() else "unfinished"
+            cause = error_file(run).read_text("utf-8") if error_file(run).exists() else "unfinished"
             found.missing[seed] = cause.partition("\n")[0]
             continue
         if len(rows := run.read_metrics()) != cell.iterations:
@@ -197,11 +201,16 @@ def gather(results: Sequence[Results], arms: Sequence[str] = ()) -> list[Results
     return [cells[key] for key in keys if key in cells]
 
 
-def by_setting(results: list[Results]) -> dict[str, list[Results]]:
-    settings: dict[str, list[Results]] = {}
-    for result in results:
-        settings.setdefault(result.cell.setting, []).append(result)
-    return settings
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    """The values of each key, in the order given."""
+    groups: dict[Key, list[Value]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
+def by_setting(results: Iterable[Results]) -> dict[str, list[Results]]:
+    return grouped((result.cell.setting, result) for result in results)
 
 
 def arm_names(results: Sequence[Results]) -> str:

@@ -10,6 +10,7 @@ from beacon_rl.experiments.studies.plan import (
     Cell,
     Plan,
     check_curves,
+    error_file,
     make_cell,
     read_plan,
 )
@@ -55,11 +56,8 @@ def with_stored_runs(plan: Plan, stored: Plan | None) -> Plan:
     earlier = [cell for cell in stored.cells if cell.path in cells or _has_results(stored, cell)]
     order = earlier if any(cell.path not in cells for cell in earlier) else plan.cells
     for old in earlier:
-        started = {
-            seed
-            for seed in stored.seeds_of(old)
-            if stored.run_folder(old, seed).path.exists() or stored.error_file(old, seed).exists()
-        }
+        runs = stored.runs_of(old)
+        started = {s for s in runs if runs[s].path.exists() or error_file(runs[s]).exists()}
         seeds = sorted(started.union(plan.seeds if old.path in cells else ()))
         cell = cells.get(old.path, old)
         cells[old.path] = replace(cell, seeds=None if seeds == plan.seeds else seeds)
@@ -70,8 +68,7 @@ def refuse_conflicts(plan: Plan, cell: Cell) -> None:
     """Refuse `cell` if any of its runs was begun with another config."""
     needs_more = not all(plan.is_finished(cell, seed) for seed in plan.seeds_of(cell))
     checked = set()
-    for seed in plan.seeds_of(cell):
-        run = plan.run_folder(cell, seed)
+    for seed, run in plan.runs_of(cell).items():
         if not run.config_file.exists():
             continue
         # Parsing a config is slow, and the files of one cell seldom differ but in their seed.
@@ -128,7 +125,7 @@ def _tuned_otherwise(plan: Plan, cell: Cell) -> InputError:
 
 
 def _has_begun(plan: Plan, cell: Cell) -> bool:
-    return any(plan.run_folder(cell, seed).config_file.exists() for seed in plan.seeds_of(cell))
+    return any(run.config_file.exists() for run in plan.runs_of(cell).values())
 
 
 def _has_results(plan: Plan, cell: Cell) -> bool:

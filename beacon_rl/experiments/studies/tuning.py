@@ -14,7 +14,7 @@ import yaml
 from beacon_rl.errors import InputError
 from beacon_rl.experiments.studies.design import as_overrides
 from beacon_rl.experiments.studies.plan import Cell, Plan, make_cell
-from beacon_rl.experiments.studies.results import Results, read_results
+from beacon_rl.experiments.studies.results import Results, grouped, read_results
 from beacon_rl.train.config import typed_config
 
 MOST_VALUES = 12  # for one arm, so that tuning always ends
@@ -105,9 +105,7 @@ def learns(result: Results) -> bool:
 
 
 def searches(results: list[Results], key: str) -> list[ArmSearch]:
-    arms: dict[tuple[str, str], list[Results]] = {}
-    for result in results:
-        arms.setdefault((result.cell.env, result.cell.arm), []).append(result)
+    arms = grouped(((result.cell.env, result.cell.arm), result) for result in results)
     return [ArmSearch(key, tried) for tried in arms.values() if any(r.trained for r in tried)]
 
 
@@ -161,8 +159,7 @@ def tuned_to(plan: Plan, cell: Cell, point: dict[str, Any]) -> Cell:
 def tuned_tables(results: list[Results]) -> str:
     """Each arm's best values, as YAML for its environment's config."""
     lines = []
-    for env in dict.fromkeys(result.cell.env for result in results):
-        own = [result for result in results if result.cell.env == env]
+    for env, own in grouped((result.cell.env, result) for result in results).items():
         for key in own[0].cell.point:
             competence = own[0].cell.config["warm_start"]["competence"]
             start = f", from competence {competence}" if competence else ""

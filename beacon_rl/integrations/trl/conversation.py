@@ -44,6 +44,10 @@ class WatchedConversation:
     def turns(self) -> int:
         return sum(not step.same_turn for step in self.steps)
 
+    @property
+    def milestones(self) -> int:
+        return sum(len(step.milestones) for step in self.progress)
+
     def watch(self, tools: Tools) -> Tools:
         return {name: partial(self._call, name, tool) for name, tool in tools.items()}
 

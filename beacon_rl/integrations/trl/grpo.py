@@ -101,7 +101,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
         self._patience, self._tool_specs = cut_patience if cut_stalls else None, tool_specs
         self._ended: list[list[int]] = []  # the tokens of the conversations that were just cut
         self._rate_names: set[str] = set()
-        self._batches = self._milestones_reached = 0
+        self._batches, self._any_reached = 0, False
         try:
             super().__init__(*args, **kwargs)
         except ValueError as error:
@@ -268,21 +268,13 @@ class BeaconGRPOTrainer(GRPOTrainer):
 
     def _log_progress(self) -> None:
         metrics = self._metrics["train" if self.model.training else "eval"]
-        figures = [
-            {
-                "milestones": sum(len(step.milestones) for step in each.progress),
-                "turns": each.turns,
-                "cut": each.cut,
-            }
-            for each in self._conversations
-        ]
-        figures = gather_object(figures)
-        for name in figures[0]:
-            metrics[f"beacon/{name}"].append(np.mean([each[name] for each in figures]).item())
+        counts = gather_object([(c.milestones, c.turns, c.cut) for c in self._conversations])
+        for name, mean in zip(("milestones", "turns", "cut"), np.mean(counts, 0), strict=True):
+            metrics[f"beacon/{name}"].append(mean.item())
         self._log_rates(metrics)
         for name, value in self._credit.metrics().items() if self.model.training else ():
             metrics[name].append(value)
-        self._milestones_reached += sum(each["milestones"] for each in figures)
+        self._any_reached |= bool(metrics["beacon/milestones"][-1])
         self._batches += 1
         if self._batches == 1 and not metrics["tools/call_frequency"][-1]:
             warnings.warn(
@@ -291,11 +283,7 @@ class BeaconGRPOTrainer(GRPOTrainer):
                 "may need fine-tuning on calls first, or a higher max_completion_length",
                 stacklevel=1,
             )
-        if (
-            self._batches == _QUIET_BATCHES
-            and self._credit.sees_flags
-            and not self._milestones_reached
-        ):
+        if self._batches == _QUIET_BATCHES and self._credit.sees_flags and not self._any_reached:
             warnings.warn(
                 f"no milestone was reached in {_QUIET_BATCHES} batches, so only outcomes have been "
                 "credited; check `milestones`",
