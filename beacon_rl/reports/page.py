@@ -9,12 +9,12 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from tabulate import tabulate
@@ -77,7 +77,7 @@ class Table:
         return cls(name, described, list(map(list, rows)), caption)
 
     @classmethod
-    def from_rows(cls, name: str, rows: Sequence[Row], caption: str = "") -> "Table":
+    def from_rows(cls, name: str, rows: Sequence[Mapping[Any, Cell]], caption: str = "") -> "Table":
         """With every column that any row has."""
         columns = list(dict.fromkeys(column for row in rows for column in row))
         return cls.of(name, columns, (list(map(row.get, columns)) for row in rows), caption)

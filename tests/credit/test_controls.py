@@ -87,3 +87,12 @@ def test_a_rule_may_be_given_by_its_settings_or_as_itself(rule):
 def test_a_rule_that_reads_text_is_refused_where_there_is_none():
     with pytest.raises(InputError, match="discovered reads the episodes' text"):
         Credit.named("beacon", "discovered").assign(batch("0$", "0"))
+
+
+def test_a_setting_that_is_read_and_not_set_is_named():
+    steps = Steps(np.array([1]), np.array([0]), np.array([False]), np.array([0.0]))
+    with pytest.raises(InputError, match=r"add \+algo\.cost="):
+        Credit(lambda steps, settings: settings.cost).assign(steps)
+    with pytest.raises(InputError, match=r"add \+segmentation\.n="):
+        Credit(segmentation=lambda steps, settings, rng: settings.n).assign(steps)
+    assert getattr(Segmentation(), "n", 3) == 3

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from beacon_rl.experiments.studies.plan import read_plan
-from beacon_rl.experiments.studies.report import cautions, read_findings
+from beacon_rl.experiments.studies.report import cautions, read_findings, write_report
 
 TUNING = {"seeds": 1, "grid": {"train.lr": [0.0015, 0.003, 0.006]}}  # beacon learns best at 0.003
 ARMS = {"beacon": "algo=beacon", "other": "algo.gamma=0.5"}
@@ -104,6 +104,17 @@ def test_arms_that_are_run_apart_keep_their_own_seeds_and_settings(study, traine
     assert len(findings.searches) == 2
     assert "| other | algo.gamma=0.5 train.iterations=4 |" in table(study, "settings")
     assert any("iterations: beacon 3, other 4" in caution for caution in cautions(findings))
+
+
+def test_the_warnings_of_tuning_runs_stand_under_the_tuning_table(study, trained, drawn):
+    assert study.write(arms={"beacon": ""}, tuning=TUNING).run("--no-report") == 0
+    (file,) = study.out.glob("tuning/runs/*0.006/beacon/*/summary.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"warnings": ["beacon is idle"]}))
+    findings = read_findings([study.out])
+    assert "idle" not in " ".join(cautions(findings))
+    write_report(findings, study.out / "report")
+    _, below = (study.out / "report/report.md").read_text().split("The point that tuning chose")
+    assert "beacon (1 of 1) on ToolChain, horizon short, lr 0.006 warned: the arm is idle" in below
 
 
 def test_a_tuned_study_can_be_made_longer_at_the_same_rate(study, trained):

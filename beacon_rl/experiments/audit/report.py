@@ -1,15 +1,12 @@
 """An audit as tables, a picture and JSON values."""
 
 import math
-from dataclasses import asdict
 from typing import Any
 
-from beacon_rl.experiments.audit.measure import Audit
+from beacon_rl.experiments.audit.measure import Audit, MilestoneSuccess
 from beacon_rl.experiments.audit.scores import ArmScore
 from beacon_rl.reports.page import Column, Page, Table
 from beacon_rl.reports.stats import Estimate
-
-FIGURES = ("one_batch", "in_the_limit", "grpo_batches")
 
 
 def played(audit: Audit) -> str:
@@ -29,7 +26,7 @@ def tables(audit: Audit) -> list[Table]:
     found = []
     if not audit.too_noisy:
         columns = [Column("one batch"), Column("in the limit"), Column("GRPO batches", 1)]
-        rows = [[arm.arm, *(getattr(arm, f) or "n/a" for f in FIGURES)] for arm in _ranked(audit)]
+        rows = [[cell or "n/a" for cell in vars(arm).values()] for arm in _ranked(audit)]
         caption = (
             "The cosine with the true gradient, of one batch and of endless batches, and how many "
             f"of GRPO's batches one batch is worth. From {played(audit)}; 95% intervals."
@@ -82,23 +79,13 @@ def _draw(audit: Audit, written: Page) -> None:
 
 def as_json(audit: Audit) -> list[dict[str, Any]]:
     """An object for each arm, with its intervals as `summary.json` holds them."""
-    return [
-        {"arm": arm.arm, "too_noisy": audit.too_noisy}
-        | _with_intervals({name: getattr(arm, name) for name in FIGURES})
-        | {"batches": audit.batches, "milestones": _milestones(audit)}
-        for arm in audit.arms.values()
-    ]
+    milestones = list(map(_as_values, audit.milestones))
+    shared = {"too_noisy": audit.too_noisy, "batches": audit.batches, "milestones": milestones}
+    return [_as_values(arm) | shared for arm in audit.arms.values()]
 
 
-def _milestones(audit: Audit) -> list[dict[str, Any]]:
-    return [
-        asdict(m) | _with_intervals({"if_reached": m.if_reached, "if_not": m.if_not})
-        for m in audit.milestones
-    ]
-
-
-def _with_intervals(figures: dict[str, Estimate | None]) -> dict[str, Any]:
-    known = {name: e for name, e in figures.items() if e and not math.isnan(e.value)}
-    intervals = {name: [e.low, e.high] for name, e in known.items() if not math.isnan(e.low)}
-    values = {name: e.value for name, e in known.items()}
-    return dict.fromkeys(figures) | values | {"intervals": intervals}
+def _as_values(record: ArmScore | MilestoneSuccess) -> dict[str, Any]:
+    figures = {name: e for name, e in vars(record).items() if isinstance(e, Estimate)}
+    values = {name: None if math.isnan(e.value) else e.value for name, e in figures.items()}
+    intervals = {name: [e.low, e.high] for name, e in figures.items() if not math.isnan(e.low)}
+    return vars(record) | values | {"intervals": intervals}

@@ -210,15 +210,12 @@ def _parse(override: str) -> DictConfig:
         return _load(f"{key}: {text}", override)
     if named := re.fullmatch(r"(arms|grid|tuning\.grid)\.(.+)", key):
         as_typed = named[1] == "arms" and not text.startswith(("'", '"'))
-        change: dict[str, Any] = {named[2]: text if as_typed else _value(text)}
+        value = text if as_typed else OmegaConf.from_dotlist([f"value={text}"]).value
+        change: dict[str, Any] = {named[2]: value}
         for section in reversed(named[1].split(".")):
             change = {section: change}
         return OmegaConf.create(change)
     return OmegaConf.from_dotlist([f"{key}={text}"])
-
-
-def _value(text: str) -> Any:
-    return OmegaConf.from_dotlist([f"value={text}"]).value
 
 
 def _refuse_unused_overrides(study: Study, for_runs: list[str]) -> None:

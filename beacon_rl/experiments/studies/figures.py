@@ -10,7 +10,7 @@ import numpy as np
 
 from beacon_rl.experiments.studies.results import Results, Value, curve_source, grouped, titles
 from beacon_rl.reports import stats
-from beacon_rl.reports.page import Cell, Page, Row, Table
+from beacon_rl.reports.page import Cell, Page, Table
 from beacon_rl.reports.plotting import COLOURS
 
 COLUMNS = 3
@@ -86,8 +86,8 @@ def learning_curves(page: Page, results: list[Results]) -> None:
 
 def curve_logs(results: list[Results]) -> str:
     """Every run's own log, as the text of one CSV file."""
-    logs: list[Row] = [
-        {"setting": result.cell.setting, "arm": result.cell.arm, "seed": seed, **row}
+    logs: list[dict[str, Any]] = [
+        {"setting": result.cell.setting, "arm": result.cell.arm, "seed": seed} | row
         for result in results
         for seed, rows in zip(result.seeds, result.metrics, strict=True)
         for row in rows

@@ -18,7 +18,7 @@ from beacon_rl.experiments.studies.results import (
 )
 from beacon_rl.experiments.studies.tuning import ArmSearch
 from beacon_rl.reports import stats
-from beacon_rl.reports.page import Column, Row, Table
+from beacon_rl.reports.page import Cell, Column, Row, Table
 from beacon_rl.train.config import typed_config
 
 MOST_COLUMNS = 8  # a table of arms against more settings than this is turned on its side
@@ -182,15 +182,17 @@ def settings(results: list[Results]) -> Table:
 
 
 def tuning(searches: list[ArmSearch]) -> Table:
-    rows = []
+    rows: list[Row] = []
     for search in searches:
         chosen = search.chosen
-        row = labels(chosen) | {"setting": chosen.cell.env, "iterations": chosen.cell.iterations}
+        row = labels(chosen)
+        row |= {"setting": chosen.cell.env, "iterations": chosen.cell.iterations}
         row |= {key: str(value) for key, value in chosen.cell.point.items()}
         score = Column(f"mean {chosen.measure} in training", 1, chosen.measure == "success")
         row[score] = stats.mean(chosen.through_training)
         row[f"{search.key} tried"] = " ".join(map(str, search.values))
-        rows.append(row | {"verdict": search.verdict})
+        row["verdict"] = search.verdict
+        rows.append(row)
     caption = (
         "The point that tuning chose for each arm: the highest mean in training, unless it is next "
         "to one that ruined the policy. It is inside if a lower and a higher value were tried."
@@ -276,7 +278,7 @@ def _by_arm(
     """Arms against settings. Each of `cells` has its arm and its column."""
     found = grouped((arm.cell.arm, (column, value)) for arm, column, value in cells if value)
     arms = {arm: dict(pairs) for arm, pairs in found.items()}
-    rows: list[Row] = [{"arm": arm, **row} for arm, row in arms.items()]
+    rows: list[dict[Any, Cell]] = [{"arm": arm, **row} for arm, row in arms.items()]
     columns = list(dict.fromkeys(column for row in arms.values() for column in row))
     if len(columns) > max(len(arms), MOST_COLUMNS) and len({c.percent for c in columns}) == 1:
         rows = [
