@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from importlib.util import find_spec
 from typing import Any, TypeVar
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 
-from beacon_envs.base import RulesVectorEnv
 from beacon_envs.files import spec_of
+from beacon_envs.outside.checks import require_package
 from beacon_envs.success import STATED, SuccessFlag
 from beacon_envs.tool_env import ToolEnv
 from beacon_envs.wrappers import TrackedMilestones
@@ -68,23 +67,17 @@ def open_environments(config: EnvConfig, evaluation: bool = False) -> Environmen
     spec = gym.registry.get(config.id.rpartition(":")[2])
     needs_wrappers = config.success != "auto" or config.sets_step_limit or config.as_text
     if config.batched and not needs_wrappers and spec and spec.vector_entry_point:
-        batch: VectorEnv[Any, Any, Any] = _make(
-            gym.make_vec, config, num_envs=1, **config.arguments(evaluation)
-        )
-        with ExitStack() as unused:
-            unused.callback(batch.close)
-            if batch.metadata.get("autoreset_mode") == AutoresetMode.DISABLED:
-                envs = EnvBatch(config, evaluation, batch)
-                unused.pop_all()
-                return envs
+        batch = _make(gym.make_vec, config, num_envs=1, **config.arguments(evaluation))
+        if batch.metadata.get("autoreset_mode") == AutoresetMode.DISABLED:
+            return EnvBatch(config, evaluation, batch)
+        batch.close()
     return EnvCopies(config, evaluation)
 
 
 def _make(make: Callable[..., Made], config: EnvConfig, **arguments: Any) -> Made:
     name = config.id
     if name.startswith(("MiniGrid-", "BabyAI-")) and name not in gym.registry:
-        if find_spec("minigrid") is None:
-            raise InputError(f"{name} needs: pip install 'beacon-rl[minigrid]'")
+        require_package("minigrid", "minigrid")
         name = f"minigrid:{name}"
     try:
         return make(spec_of(name), **arguments)
@@ -100,9 +93,7 @@ class _Local(Environments):
         self, config: EnvConfig, env: Any, observations: gym.Space[Any], actions: gym.Space[Any]
     ) -> None:
         self._config, self.action_space = config, actions
-        self._events: list[ToolEvent] = []
         self._has_text = self.offers("tool_event")
-        self._all_actions = np.ones(self.action_count, dtype=bool)
         self.finite_horizon = config.has_finite_horizon(env.metadata)
         is_box = isinstance(actions, gym.spaces.Box)
         if not self.action_count and not (is_box and np.dtype(actions.dtype).kind == "f"):
@@ -136,19 +127,12 @@ class _Local(Environments):
             )
         return table
 
-    def _keep(self, events: list[ToolEvent]) -> Ints:
-        self._events += events
-        return np.arange(len(self._events) - len(events), len(self._events))
-
-    def _keep_unworded(self, actions: Array, view: View) -> Ints:
-        return self._keep(list(map(observed_event, actions, view.observation)))
-
 
 class EnvBatch(_Local):
     """An environment's own vector form. It must take a seed for each episode, and ignore the
     actions of episodes that have ended. It steps all running episodes at once."""
 
-    def __init__(self, config: EnvConfig, evaluation: bool, env: VectorEnv[Any, Any, Any]) -> None:
+    def __init__(self, config: EnvConfig, evaluation: bool, env: Any) -> None:
         self.env, self._arguments = env, config.arguments(evaluation)
         if not isinstance(env.single_observation_space, gym.spaces.Box):
             raise InputError(f"{config.id} needs Box observations in a batch")
@@ -164,7 +148,7 @@ class EnvBatch(_Local):
         if self.env.num_envs != len(seeds):
             self.env.close()
             self.env = _make(gym.make_vec, self._config, num_envs=len(seeds), **self._arguments)
-        self._events.clear()
+        self._seeds, self._events = seeds, dict[tuple[int, int], ToolEvent]()
         self._nowhere, self._no_score = np.zeros(len(seeds), bool), np.full(len(seeds), np.nan)
         return self._view(*self.env.reset(seed=seeds.tolist()), np.arange(len(seeds)))
 
@@ -174,22 +158,18 @@ class EnvBatch(_Local):
         padded[rows] = actions
         observation, reward, terminated, truncated, info = self.env.step(padded)
         view, success = self._view(observation, info, rows), self._nowhere
+        self._last = rows, actions, view, info
         for key in reversed(SUCCESS_KEYS):
             if key in info:
                 success, self.success_rule = info[key], f"info:{key}"
                 if success.dtype != bool:
                     success = np.array([as_flag(value, key) for value in success])
-        if self._has_text:
-            event = info["event"][rows]
-        else:
-            event = self._keep_unworded(actions, view) if self.record_events else rows
         return view, Result(
             reward[rows],
             terminated[rows],
             truncated[rows],
             as_counts("in a batch, info['milestone']", info.get("milestone", self._nowhere)[rows]),
             success[rows],
-            event,
             info.get("compacted", self._nowhere)[rows],
             info.get("score", self._no_score)[rows],
         )
@@ -202,13 +182,20 @@ class EnvBatch(_Local):
         answers = np.asarray(member() if callable(member) else member)
         return np.asarray(answers[rows] if answers.ndim else answers.repeat(len(rows)))
 
-    def tool_event(self, row: int, event: int) -> ToolEvent:
-        env: Any = self.env
-        described: ToolEvent = env.tool_event(row, event) if self._has_text else self._events[event]
-        return described
+    def events(self) -> list[ToolEvent]:
+        rows, actions, view, info = self._last
+        if not self._has_text:
+            return list(map(observed_event, actions, view.observation))
+        # An event's text depends on its number and the task alone, so a group shares it.
+        keys = list(zip(self._seeds[rows].tolist(), info["event"][rows].tolist(), strict=True))
+        for row, key in zip(rows.tolist(), keys, strict=True):
+            if key not in self._events:
+                self._events[key] = self.env.tool_event(row, key[1])
+        return [self._events[key] for key in keys]
 
-    def result_keys(self, events: Ints) -> Ints | None:
-        return self.env.rules.result_keys(events) if isinstance(self.env, RulesVectorEnv) else None
+    def result_keys(self) -> Ints | None:
+        rows, _, _, info = self._last
+        return self.env.result_keys(info["event"][rows]) if self.offers("result_keys") else None
 
     def close(self) -> None:
         self.env.close()
@@ -230,21 +217,18 @@ class EnvCopies(_Local):
             self._envs = [first := self._wrap(env)]
             super().__init__(config, first, first.observation_space, first.action_space)
             self._closing = stack.pop_all()
+        self._all_actions = np.ones(self.action_count, dtype=bool)
         self._may_show_text = self.action_count > 0 and not self._has_text
-
-    def _grow(self, size: int) -> None:
-        while len(self._envs) < size:
-            env = self._closing.enter_context(make_env(self._config, self._evaluation))
-            refuse_shared(env, self._envs[0])
-            self._envs.append(self._wrap(env))
 
     def _view(self, observations: Any, infos: Any) -> View:
         masks = self._masks([info.get("action_mask", self._all_actions) for info in infos])
         return View(self._observations.stack(observations), masks)
 
     def reset(self, seeds: Ints) -> View:
-        self._grow(len(seeds))
-        self._events.clear()
+        while len(self._envs) < len(seeds):
+            env = self._closing.enter_context(make_env(self._config, self._evaluation))
+            refuse_shared(env, self._envs[0])
+            self._envs.append(self._wrap(env))
         starts = [self._envs[row].reset(seed=seed) for row, seed in enumerate(seeds.tolist())]
         # Only a reset shows text in `info`, and one made just to look may use up a row of data.
         may_show_text, self._may_show_text = self._may_show_text, False
@@ -259,13 +243,8 @@ class EnvCopies(_Local):
         taken = zip(rows.tolist(), actions.tolist() if self.action_count else actions, strict=True)
         steps = [envs[row].step(action) for row, action in taken]
         observations, rewards, terminated, truncated, infos = zip(*steps, strict=True)
-        view, event, score = self._view(observations, infos), rows, np.full(len(rows), np.nan)
-        if self.record_events:
-            if self._has_text:
-                event = self._keep([self._answer(row, "tool_event") for row in rows.tolist()])
-            else:
-                event = self._keep_unworded(actions, view)
-            score = np.array([stated_score(info) for info in infos], dtype=float)
+        view = self._view(observations, infos)
+        self._last = rows, actions, view
         if not self.success_rule.startswith("info:"):  # which may be stated on success alone
             rules = {info.get("success_rule", STATED) for info in infos if "is_success" in info}
             self.success_rule = leading_rule({self.success_rule, *rules})
@@ -279,9 +258,8 @@ class EnvCopies(_Local):
             np.array(list(map(bool, truncated))),
             np.array([info.get("milestone", 0) for info in infos], dtype=np.int64),
             flags("is_success"),
-            event,
             flags("compacted"),
-            score,
+            np.array(list(map(stated_score, infos)), dtype=float),
         )
 
     def offers(self, method: str) -> bool:
@@ -302,8 +280,11 @@ class EnvCopies(_Local):
         space: Any = self.action_space
         return answers - int(space.start) if method.endswith("_action") else answers
 
-    def tool_event(self, row: int, event: int) -> ToolEvent:
-        return self._events[event]
+    def events(self) -> list[ToolEvent]:
+        rows, actions, view = self._last
+        if not self._has_text:
+            return list(map(observed_event, actions, view.observation))
+        return [self._answer(row, "tool_event") for row in rows.tolist()]
 
     def close(self) -> None:
         self._closing.close()

@@ -82,7 +82,7 @@ class Evaluation:
             )
             self.starts += (starts := starts_of(batch))
             self._tasks += [task_key(start.seed, start.name, self._count) for start in starts]
-            self._columns.append(outcome_columns(batch))
+            self._columns.append(outcome_columns(batch.as_steps()) | {"truncated": batch.truncated})
             self._labels += list(batch.about.get("task_labels", ()))
             yield batch
 
@@ -181,7 +181,7 @@ def _task_arguments(env: EnvConfig) -> dict[str, Any]:
         entry = spec.entry_point
         maker: Any = load_env_creator(entry) if isinstance(entry, str) else entry
         # A synthetic environment hands its arguments to its rules, and they to their base class.
-        makers = maker.vector_type.rules_type.mro() if hasattr(maker, "vector_type") else [maker]
+        makers = maker.rules_type.mro() if hasattr(maker, "rules_type") else [maker]
         for each in reversed(makers):
             given = signature(each).parameters.values()
             defaults |= {p.name: p.default for p in given if p.default is not p.empty}

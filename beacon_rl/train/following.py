@@ -1,10 +1,11 @@
 """Follows a batch of episodes as they are played: which steps are fresh, and which have stalled."""
 
+from collections import defaultdict
 from functools import lru_cache
 
 import numpy as np
 
-from beacon_rl.credit.steps import Counts, Flags, Ints
+from beacon_rl.credit.steps import Flags, Ints
 from beacon_rl.progress import Progress, Step, ToolEvent, Tracker
 from beacon_rl.progress.evidence import Evidence
 from beacon_rl.train.side_by_side import Environments, Result
@@ -15,61 +16,53 @@ _readings: dict[tuple[object, ...], Evidence] = {}
 
 
 class BatchTracker:
-    """A `Tracker` for each episode, which reads each distinct event only once. It is valid until
-    the environments' next `reset`.
+    """A `Tracker` for each episode, which reads each distinct event only once.
 
     Args:
         envs: Where the episodes are played.
         seeds: Their tasks. Episodes with one seed are a group.
         flags: Tell the trackers of the environment's milestones. Otherwise they find only those
             that the text shows.
+        patience: The `StallCutter`'s. With None, no episode is ever called stalled.
     """
 
-    def __init__(self, envs: Environments, seeds: Ints, flags: bool) -> None:
+    def __init__(self, envs: Environments, seeds: Ints, flags: bool, patience: int | None) -> None:
         self._envs, self._seeds, self._flags = envs, seeds, flags
-        self._trackers: dict[int, Tracker] = {}
-        self._events: dict[tuple[int, int], ToolEvent] = {}
-        self._read: dict[tuple[int, int, int | None], tuple[Step, Evidence]] = {}
+        self._cutter = None if patience is None else StallCutter(patience)
+        self._trackers: defaultdict[int, Tracker] = defaultdict(Tracker)
+        self._read: dict[tuple[int, int | None], tuple[Step, Evidence]] = {}
         self._seen: set[int] = set()
 
-    def events(self, rows: Ints, result: Result) -> list[ToolEvent]:
-        """Each running episode's call and result."""
-        known = self._events  # an event's text depends on the task alone
-        keys = list(zip(self._seeds[rows].tolist(), result.event.tolist(), strict=True))
-        for row, key in zip(rows.tolist(), keys, strict=True):
-            if key not in known:
-                known[key] = self._envs.tool_event(row, key[1])
-        return [known[key] for key in keys]
+    def observe(self, rows: Ints, result: Result, events: list[ToolEvent]) -> tuple[Flags, Flags]:
+        """Whether each running episode's step is fresh, and whether the episode has stalled.
+        `events` are the step's, or empty if nobody has needed them yet."""
+        if (keys := self._envs.result_keys()) is not None:
+            progress, results = self._by_keys(rows, result, keys), keys.tolist()
+        else:
+            events = events or self._envs.events()
+            progress, results = self._by_text(rows, result, events), map(_result_of, events)
+        fresh = np.array([step.fresh for step in progress])
+        if self._cutter is None:
+            return fresh, np.zeros_like(fresh)
+        won = result.success & (result.terminated | result.truncated)
+        columns = self._seeds[rows].tolist(), rows.tolist(), progress, results, won.tolist()
+        return fresh, np.array(list(map(self._cutter.ends, *columns, result.reward.tolist())))
 
-    def observe(self, rows: Ints, result: Result) -> tuple[Flags, Counts]:
-        """Whether each running episode's step is fresh, and how many milestones it reached."""
-        if (keys := self._envs.result_keys(result.event)) is not None:
-            pairs = (keys * len(self._seeds) + rows).tolist()
-            fresh = np.array([pair not in self._seen for pair in pairs])
-            self._seen.update(pairs)
-            return fresh, result.milestone * self._flags
+    def _by_keys(self, rows: Ints, result: Result, keys: Ints) -> list[Progress]:
+        pairs = (keys * len(self._seeds) + rows).tolist()
+        fresh = [pair not in self._seen for pair in pairs]
+        self._seen.update(pairs)
+        return list(map(_progress, fresh, (result.milestone * self._flags).tolist()))
+
+    def _by_text(self, rows: Ints, result: Result, events: list[ToolEvent]) -> list[Progress]:
         progress = []
         flags = result.milestone.tolist() if self._flags else [None] * len(rows)
-        keyed = zip(self._seeds[rows].tolist(), result.event.tolist(), flags, strict=True)
-        for row, key, event in zip(rows.tolist(), keyed, self.events(rows, result), strict=True):
-            tracker = self._trackers.get(row) or self._trackers.setdefault(row, Tracker())
+        for row, event, flag in zip(rows.tolist(), events, flags, strict=True):
+            tracker, key = self._trackers[row], (id(event), flag)  # a batch repeats its objects
             if (read := self._read.get(key)) is None:
-                read = self._read[key] = Step(event, milestone=key[2]), _reading(tracker, event)
+                read = self._read[key] = Step(event, milestone=flag), _reading(tracker, event)
             progress.append(tracker.observe(*read))
-        reached = [len(step.milestones) for step in progress]
-        return np.array([step.fresh for step in progress]), np.array(reached)
-
-    def stalled(
-        self, cutter: StallCutter, rows: Ints, result: Result, fresh: Flags, reached: Counts
-    ) -> Flags:
-        """Give the step to `cutter`, and flag the episodes that it cuts."""
-        won = result.success & (result.terminated | result.truncated)
-        said: list[object] = [""] * len(rows)  # the cutter reads it only where a segment ends
-        for at in np.flatnonzero(reached | won).tolist():
-            said[at] = _result_of(self._envs.tool_event(int(rows[at]), int(result.event[at])))
-        progress = map(_progress, fresh.tolist(), reached.tolist())
-        columns = self._seeds[rows].tolist(), rows.tolist(), progress, said, won.tolist()
-        return np.array(list(map(cutter.ends, *columns, result.reward.tolist())))
+        return progress
 
 
 @lru_cache

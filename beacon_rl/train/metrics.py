@@ -1,12 +1,12 @@
 """What is logged about a batch. docs/guides/training.md defines each figure."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from beacon_envs.success import STATED, UNKNOWN
 from beacon_rl.credit.steps import Flags, Floats, Steps
-from beacon_rl.train.batch import Episodes
 from beacon_rl.train.lures import lure_metrics
 from beacon_rl.train.side_by_side import Array
 
@@ -14,11 +14,7 @@ ZERO = 1e-8
 NEED_SUCCESS = ("success", "partial", "no_milestone")
 
 
-def outcome_columns(episodes: Episodes) -> dict[str, Array]:
-    return _outcome_columns(episodes.as_steps()) | {"truncated": episodes.truncated}
-
-
-def _outcome_columns(steps: Steps) -> dict[str, Array]:
+def outcome_columns(steps: Steps) -> dict[str, Array]:
     milestones = steps.milestone_counts
     success = np.zeros(len(milestones), dtype=bool) if steps.success is None else steps.success
     return {
@@ -43,15 +39,12 @@ def step_outcomes(steps: Steps) -> dict[str, Any]:
     Here and in `credit_metrics`, `steps` has the environment's own milestones, whatever cuts the
     estimator was given.
     """
-    columns = _outcome_columns(steps)
+    columns = outcome_columns(steps)
     if steps.success is None:
         return mean_outcomes(columns, UNKNOWN)
     metrics, partial = mean_outcomes(columns, STATED), columns["partial"]
-    reached, times = np.unique(columns["milestones"][partial], return_counts=True)
-    metrics |= {
-        f"partial_at/{count:.0f}": share
-        for count, share in zip(reached, (times / len(partial)).tolist(), strict=True)
-    }
+    for count, times in sorted(Counter(columns["milestones"][partial].tolist()).items()):
+        metrics[f"partial_at/{count:.0f}"] = times / len(partial)
     tail = np.bincount(steps.episode, steps.in_tail)
     for name, values in (("partial_length", steps.length), ("partial_tail", tail)):
         metrics[name] = float(values[partial].mean()) if partial.any() else None

@@ -1,7 +1,7 @@
 """The one loop that plays a batch of episodes to their ends."""
 
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,41 +12,13 @@ from beacon_rl.train.batch import Episodes, hash_rows
 from beacon_rl.train.following import BatchTracker
 from beacon_rl.train.observations import FeatureLists
 from beacon_rl.train.side_by_side import Array, Environments, View
-from beacon_rl.train.stalls import StallCutter
 from beacon_rl.train.text.garbage import collected_seldom
 
 
-class _Wanted(NamedTuple):
-    fresh: bool
-    flags: bool
-    correct: bool
-    state: bool
-    record: bool
-    observations: bool
-    about: list[str]
-    patience: int | None
+class PlayOptions(NamedTuple):
+    """What to keep of the episodes, and whether to cut them.
 
-
-def play(
-    envs: Environments,
-    actor: Actor,
-    seeds: Ints,
-    *,
-    fresh: bool = False,
-    flags: bool = True,
-    correct: bool = False,
-    state: bool = False,
-    record: bool = False,
-    labels: bool = False,
-    observations: bool = True,
-    patience: int | None = None,
-) -> Episodes:
-    """Play one episode a seed. Equal seeds give equal start states.
-
-    Args:
-        envs: Where to play.
-        actor: What chooses the actions.
-        seeds: The tasks.
+    Attributes:
         fresh: Add the column `fresh`.
         flags: Tell the trackers of the milestones that the environment reports.
         correct: Add the column `correct`, if the environment can tell.
@@ -57,18 +29,20 @@ def play(
         patience: Cut the episodes that stall, with this patience. Such an episode has failed,
             and is not `truncated`.
     """
-    about = ["task_name"] + ["task_labels"] * labels + ["task_text"] * record
-    wanted = _Wanted(
-        fresh=fresh or patience is not None,
-        flags=flags,
-        correct=correct and envs.offers("correct_actions"),
-        state=(state or record) and envs.offers("state_key"),
-        record=record,
-        observations=observations or record,
-        about=about,
-        patience=patience,
-    )
-    envs.record_events = wanted.fresh or record
+
+    fresh: bool = False
+    flags: bool = True
+    correct: bool = False
+    state: bool = False
+    record: bool = False
+    labels: bool = False
+    observations: bool = True
+    patience: int | None = None
+
+
+def play(envs: Environments, actor: Actor, seeds: Ints, **options: Any) -> Episodes:
+    """Play one episode a seed, with any `PlayOptions`. Equal seeds give equal start states."""
+    wanted = PlayOptions(**options)
     size = envs.capacity or len(seeds)
     parts, reads_text = [], isinstance(envs.observation_space, FeatureLists)
     for first in range(0, len(seeds), size):
@@ -80,14 +54,16 @@ def play(
 
 
 def _play_together(
-    envs: Environments, actor: Actor, seeds: Ints, wanted: _Wanted
+    envs: Environments, actor: Actor, seeds: Ints, wanted: PlayOptions
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Returns the columns with one row a step, and those with one row an episode."""
     rows, view = np.arange(len(seeds)), envs.reset(seeds)
     actor.start(len(seeds))
-    tracker = BatchTracker(envs, seeds, wanted.flags)
-    cutter = None if wanted.patience is None else StallCutter(wanted.patience)
-    ends = {name: envs.ask(name, rows) for name in filter(envs.offers, wanted.about)}
+    tracker = BatchTracker(envs, seeds, wanted.flags, wanted.patience)
+    asks_correct = wanted.correct and envs.offers("correct_actions")
+    asks_state = (wanted.state or wanted.record) and envs.offers("state_key")
+    about = ["task_name"] + ["task_labels"] * wanted.labels + ["task_text"] * wanted.record
+    ends = {name: envs.ask(name, rows) for name in filter(envs.offers, about)}
     has_keys = envs.offers("start_key")
     ends["start"] = envs.ask("start_key", rows) if has_keys else hash_rows(view.observation)
     success, truncated, cut, compacted = np.zeros((4, len(seeds)), dtype=bool)
@@ -98,23 +74,22 @@ def _play_together(
         kept.update(episode=rows, action=actions)
         if view.mask.size and not view.mask[np.arange(len(rows)), actions].all():
             raise InputError("the environment's action_mask allowed no action, or not the expert's")
-        if wanted.observations:
+        if wanted.observations or wanted.record:
             kept.update(observation=view.observation, mask=view.mask)
-        if wanted.correct:
+        if asks_correct:
             kept["correct"] = envs.ask("correct_actions", rows)[np.arange(len(rows)), actions]
-        if wanted.state:
+        if asks_state:
             kept["state"] = envs.ask("state_key", rows).astype(np.int64)
 
         view, result = envs.step(rows, actions)
         kept.update(reward=result.reward, milestone=result.milestone)
         ended = result.terminated | result.truncated
-        if wanted.fresh:
-            kept["fresh"], reached = tracker.observe(rows, result)
-            if cutter is not None:
-                cut[rows] = tracker.stalled(cutter, rows, result, kept["fresh"], reached) & ~ended
-                ended = ended | cut[rows]
+        events = envs.events() if wanted.record else []
+        if wanted.fresh or wanted.patience is not None:
+            kept["fresh"], stalled = tracker.observe(rows, result, events)
+            cut[rows], ended = stalled & ~ended, stalled | ended
         if wanted.record:
-            kept["event"] = np.fromiter(tracker.events(rows, result), object, len(rows))
+            kept["event"] = np.fromiter(events, object, len(rows))
             kept.update(score=result.score, after_compaction=compacted[rows])
             compacted[rows] = result.compacted
         moments.append(kept)

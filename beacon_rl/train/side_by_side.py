@@ -29,9 +29,8 @@ class Result(NamedTuple):
     truncated: Array
     milestone: Array  # how many were reached for the first time
     success: Array
-    event: Array  # for `Environments.tool_event`
     compacted: Array  # the context was compacted after this step
-    score: Array  # NaN where none was stated, and unless `record_events` is set
+    score: Array  # NaN where none was stated
 
 
 class Environments(ABC):
@@ -44,7 +43,6 @@ class Environments(ABC):
     observation_space: gym.spaces.Box
     action_space: gym.Space[Any]
     capacity: int | None = None  # the most episodes that can run at once
-    record_events = False
     finite_horizon = False  # the step limit is part of the task, so nothing is earned beyond it
     success_rule = UNKNOWN  # what has decided `Result.success`
 
@@ -63,15 +61,15 @@ class Environments(ABC):
         """Call a method, or read an attribute, in each of the rows."""
 
     @abstractmethod
-    def tool_event(self, row: int, event: int) -> ToolEvent:
-        """Valid until the next `reset`, and only if `record_events` is set. An environment with
-        no text of its own gets events made from the action and the observation."""
+    def events(self) -> list[ToolEvent]:
+        """The last `step`, as a call and its result in each of its rows. An environment with no
+        text of its own gets events made from the action and the observation."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def result_keys(self, events: Ints) -> Ints | None:
-        """Keys of these events' results, if a step is fresh exactly when its key is new."""
+    def result_keys(self) -> Ints | None:
+        """Keys of the results of `events`, if a step is fresh exactly when its key is new."""
         return None
 
     def ask_first(self, name: str) -> Any:

@@ -15,7 +15,7 @@ for _name, _module in (
     gymnasium.register(
         f"beacon/{_name}-v0",
         entry_point=f"beacon_envs.{_module}:{_name}Env",
-        vector_entry_point=f"beacon_envs.{_module}:{_name}VectorEnv",
+        vector_entry_point=f"beacon_envs.{_module}:{_name}",
     )
 
 gymnasium.register("beacon/Traps-v0", "beacon_envs.traps:TrapsEnv")

@@ -8,6 +8,7 @@ from types import ModuleType
 
 from gymnasium.envs.registration import EnvSpec
 
+from beacon_envs.outside.checks import require_package
 from beacon_envs.tool_env import ToolEnv
 from beacon_rl.errors import InputError
 
@@ -21,8 +22,7 @@ def spec_of(env_id: str) -> EnvSpec | str:
     """What to give `gymnasium.make`. NAME, by default `env`, is a `ToolEnv` or anything that makes
     an environment. A URL is an OpenEnv server's, and any other id is returned as it is."""
     if env_id.startswith(_URL):
-        if importlib.util.find_spec("websockets") is None:
-            raise InputError("an OpenEnv server needs: pip install 'beacon-rl[openenv]'")
+        require_package("websockets", "openenv")
         trust(env_id)
         return EnvSpec("OpenEnv", "beacon_envs.outside.open_env:OpenEnv", kwargs={"url": env_id})
     if not (named := _FILE_ID.fullmatch(env_id)):

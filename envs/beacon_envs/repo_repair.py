@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from beacon_envs.base import RulesEnv, RulesVectorEnv
+from beacon_envs.base import RulesEnv
 from beacon_envs.rules import Array, Outcome, Rules, one_hot
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
@@ -74,17 +74,17 @@ class RepoRepair(Rules):
         "and edit the part that is wrong: the loop's bound, the operator or the return."
     )
 
-    def __init__(self, size: int, context: int = 24, **horizon: Any) -> None:
+    def __init__(self, num_envs: int, context: int = 24, **horizon: Any) -> None:
         if context < 8:
             raise InputError(f"context must be at least 8, to hold one repair, not {context}")
         self.context = context
-        super().__init__(size, **horizon)
+        super().__init__(num_envs, **horizon)
 
     def expert_calls(self) -> float:
         return 1 + 4.7 * self.milestones
 
     def start(self) -> None:
-        size = len(self.rows)
+        size = self.num_envs
         self.function_at = self.draw(0, COUNT).argsort(axis=1)
         self.place_of = self.function_at.argsort(axis=1)
         buggy = self.draw(1, COUNT).argsort(axis=1) < self.milestones
@@ -114,6 +114,8 @@ class RepoRepair(Rules):
         self.never_passed = np.where(test, self.never_passed & failures, self.never_passed)
         success = test & (failures == 0)
 
+        # An event has the action in its low 5 bits. Above them are the failing tests, a bit each,
+        # or else the open function's wrong parts (3 bits) and its number.
         code = (self.open + 1) * 8 + self.wrong[self.rows, self.open]
         detail = np.where(test, failures, code * ((kind == READ) | edit))
         self.used += CONTEXT_COST[kind]
@@ -130,7 +132,7 @@ class RepoRepair(Rules):
     def observe(self) -> Array:
         found, is_open = self.found >= 0, self.open >= 0
         place = np.where(found, self.place_of[self.rows, self.found], -1)
-        seen = np.empty((len(self.rows), self.observation_size), dtype=np.float32)
+        seen = np.empty((self.num_envs, self.observation_size), dtype=np.float32)
         seen[:, :COUNT] = ONE_FUNCTION.take(self.failing, axis=0)
         seen[:, COUNT:-9] = ONE_FUNCTION.take(place, axis=0)
         seen[:, -9:-6] = self._wrong_in_view()
@@ -150,7 +152,7 @@ class RepoRepair(Rules):
         read = 1 + COUNT + self.place_of[self.rows, self.failing]
         best = np.where(self.found == self.failing, read, 1 + self.failing)
         best[self.edited | (self.failing < 0)] = 0
-        correct = np.zeros((len(self.rows), len(CALLS)), dtype=bool)
+        correct = np.zeros((self.num_envs, len(CALLS)), dtype=bool)
         correct[self.rows, best] = ~wrong.any(axis=1)
         correct[:, KIND[:-1] == EDIT] = wrong
         return correct
@@ -213,9 +215,5 @@ def _test_report(failures: int) -> str:
     return "\n".join([*lines, f"===== {counts} in 0.02s ====="])
 
 
-class RepoRepairVectorEnv(RulesVectorEnv):
-    rules_type = RepoRepair
-
-
 class RepoRepairEnv(RulesEnv):
-    vector_type = RepoRepairVectorEnv
+    rules_type = RepoRepair

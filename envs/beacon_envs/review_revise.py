@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from beacon_envs.base import RulesEnv, RulesVectorEnv
+from beacon_envs.base import RulesEnv
 from beacon_envs.rules import Array, Outcome, Rules, best_scores, new_bests, one_hot
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent, ToolSpec
@@ -16,7 +16,7 @@ from beacon_rl.progress import ToolEvent, ToolSpec
 SECTIONS = ("summary", "background", "goals", "method", "results", "risks", "budget", "outlook")
 DEFECTS = ("disordered", "wordy", "uncited", "misspelt")
 REVISIONS = ("reorder", "shorten", "cite", "proofread")
-DISORDERED, WORDY, UNCITED, MISSPELT = 1, 2, 4, 8
+DISORDERED, WORDY, UNCITED, MISSPELT = 1, 2, 4, 8  # a section's defects are a sum of these
 HAS_DEFECT = (np.arange(16)[:, None] >> np.arange(4) & 1).astype(bool)  # bits -> flags
 PENALTY = HAS_DEFECT @ np.array([3, 3, 3, 2])
 THRESHOLD = 99
@@ -73,17 +73,17 @@ class ReviewRevise(Rules):
         "left, escalate."
     )
 
-    def __init__(self, size: int, unreachable_rate: float = 0.25, **horizon: Any) -> None:
+    def __init__(self, num_envs: int, unreachable_rate: float = 0.25, **horizon: Any) -> None:
         if not 0 <= unreachable_rate <= 1:
             raise InputError(f"unreachable_rate must be in [0, 1], not {unreachable_rate}")
         self.unreachable_rate = unreachable_rate
-        super().__init__(size, **horizon)
+        super().__init__(num_envs, **horizon)
 
     def expert_calls(self) -> float:
         return 2 + 4.2 * self.milestones
 
     def start(self) -> None:
-        size = len(self.rows)
+        size = self.num_envs
         rank = self.draw(0, COUNT).argsort(axis=1)
         flaws = 1 << self.choose(1, 4, COUNT) | 1 << self.choose(2, 4, COUNT)
         self.unsourced = (rank == 0) & (self.draw(3, 1) < self.unreachable_rate)
@@ -123,6 +123,8 @@ class ReviewRevise(Rules):
         escalate = kind == ESCALATE
         success = ((kind == SUBMIT) & passes) | (escalate & ~passes & (worst < 0))
 
+        # An event has the action in its low 5 bits. Above them are the worst section (4 bits) and
+        # the score, or else `no_source` (1 bit), the open section's defects (4) and its number.
         section = ((self.open + 1) * 16 + after) * 2 + no_source
         detail = np.where(
             check | (kind == SUBMIT), score * 16 + worst + 1, section * (kind < GUIDE)
@@ -136,7 +138,7 @@ class ReviewRevise(Rules):
 
     def observe(self) -> Array:
         is_open = self.open >= 0
-        seen = np.empty((len(self.rows), self.observation_size), dtype=np.float32)
+        seen = np.empty((self.num_envs, self.observation_size), dtype=np.float32)
         seen[:, :COUNT] = ONE_SECTION.take(self.flagged, axis=0)
         seen[:, COUNT:-7] = self._defects_in_view()
         seen[:, -7] = is_open
@@ -157,7 +159,7 @@ class ReviewRevise(Rules):
         ending = np.where(self.reported >= THRESHOLD, len(CALLS) - 2, len(CALLS) - 1)
         best = np.where(self.flagged >= 0, 1 + self.flagged, ending)
         best[self.revised | (self.reported == 0)] = 0
-        correct = np.zeros((len(self.rows), len(CALLS)), dtype=bool)
+        correct = np.zeros((self.num_envs, len(CALLS)), dtype=bool)
         correct[self.rows, best] = ~defects.any(axis=1)
         correct[:, FIRST_REVISION : FIRST_REVISION + 4] = defects
         return correct
@@ -208,9 +210,5 @@ def _verdict(score: int, worst: int) -> str:
     return f"score {score}, threshold {THRESHOLD}; {advice}"
 
 
-class ReviewReviseVectorEnv(RulesVectorEnv):
-    rules_type = ReviewRevise
-
-
 class ReviewReviseEnv(RulesEnv):
-    vector_type = ReviewReviseVectorEnv
+    rules_type = ReviewRevise

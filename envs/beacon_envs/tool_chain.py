@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from beacon_envs.base import RulesEnv, RulesVectorEnv
+from beacon_envs.base import RulesEnv
 from beacon_envs.rules import Array, Outcome, Rules, best_scores, new_bests, one_hot, scramble
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent, ToolSpec
@@ -76,7 +76,7 @@ class ToolChain(Rules):
 
     def __init__(
         self,
-        size: int,
+        num_envs: int,
         transient_rate: float = 0.1,  # chance that a needed call fails before it works
         transient_repeats: int = 1,  # how often it then fails
         archived_rate: float = 0.2,
@@ -90,14 +90,14 @@ class ToolChain(Rules):
         self.transient_rate, self.transient_repeats = transient_rate, transient_repeats
         self.archived_rate = archived_rate
         self.endless_feed, self.unique_states, self.dead_end = endless_feed, unique_states, dead_end
-        super().__init__(size, **horizon)
+        super().__init__(num_envs, **horizon)
 
     def expert_calls(self) -> float:
         retries = 3 * self.transient_rate * self.transient_repeats
         return self.milestones * (3 + retries + self.archived_rate)
 
     def start(self) -> None:
-        size, jobs = len(self.rows), self.milestones + 1  # one spare, for a finished queue
+        size, jobs = self.num_envs, self.milestones + 1  # one spare, for a finished queue
         self.plan = np.concatenate(  # record, scope, operation, layout, archived
             [
                 self.choose(0, 3, jobs, 3),
@@ -141,7 +141,7 @@ class ToolChain(Rules):
         if self.endless_feed:
             self.feed_page += kind == FEED
             detail = np.where(kind == FEED, self.feed_page, detail)
-        event = (detail * 16 + result) * 64 + action
+        event = (detail * 16 + result) * 64 + action  # as digits, which `tool_event` takes apart
         if self.unique_states:
             self.history = scramble(self.history + action.astype(np.uint64))
 
@@ -163,7 +163,7 @@ class ToolChain(Rules):
 
     def observe(self) -> Array:
         plan = self.plan[self.rows, self.job]
-        seen = np.zeros((len(self.rows), self.observation_size), dtype=np.float32)
+        seen = np.zeros((self.num_envs, self.observation_size), dtype=np.float32)
         seen[:, :9] = ONE_OF_THREE.take(plan[:, :3], axis=0).reshape(-1, 9)
         seen[:, 9:25] = CONTENTS[plan[:, 3], self.held]
         seen[:, 25:28] = ONE_OF_THREE.take(self.session, axis=0)
@@ -264,9 +264,5 @@ class ToolChain(Rules):
         return hashlib.blake2s(f"{self.seeds[row]} {job} {name}".encode(), digest_size=8).digest()
 
 
-class ToolChainVectorEnv(RulesVectorEnv):
-    rules_type = ToolChain
-
-
 class ToolChainEnv(RulesEnv):
-    vector_type = ToolChainVectorEnv
+    rules_type = ToolChain

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from beacon_envs.outside.checks import require_choice
 from beacon_envs.protocols import SUCCESS_REWARD
 from beacon_envs.rules import Array
 from beacon_rl.errors import InputError
@@ -64,8 +65,7 @@ class TrapsEnv(gym.Env[Array, Any]):
     """
 
     def __init__(self, trap: str = "detour", lean: float = 0.5) -> None:
-        if trap not in TRAPS:
-            raise InputError(f"trap must be one of {', '.join(TRAPS)}, not {trap!r}")
+        require_choice("trap", trap, TRAPS)
         if lean not in [count / ACTIONS for count in range(1, ACTIONS)]:
             raise InputError(f"lean must be one of 0.1, 0.2, ... 0.9, not {lean!r}")
         self._trap, self._luring_actions = TRAPS[trap], round(lean * ACTIONS)

@@ -202,7 +202,6 @@ class _Simulator:
         tasks = envs.ask_first("task_count") or 0
         dice = [Random(key) for key in keys]
         seeds = [self._draw_seed(rng, tasks) for rng in dice]
-        envs.record_events = True
         view, scenario = envs.reset(np.array(seeds)), self.config.scenario(self.name)
         runs = [SimulatedRun(envs, n, scenario, self.config.budget, d) for n, d in enumerate(dice)]
         for run, seed in zip(runs, seeds, strict=True):
@@ -220,8 +219,8 @@ class _Simulator:
 
 def _step(envs: Environments, runs: Sequence[SimulatedRun], rows: Ints, actions: Array) -> View:
     view, result = envs.step(rows, actions)
-    for place, row in enumerate(rows.tolist()):
-        run, event = runs[row], envs.tool_event(row, int(result.event[place]))
+    for place, event in enumerate(envs.events()):
+        run = runs[rows[place]]
         run.record_action(event, float(result.reward[place]), int(result.milestone[place]))
         run.success, run.judged = bool(result.success[place]), envs.success_rule != UNKNOWN
         run.compacted |= bool(result.compacted[place])
