@@ -16,22 +16,15 @@ from yaml import YAMLError
 from beacon_rl.errors import InputError
 
 
-def compose_config(name: str, overrides: Sequence[str], *, with_hydra: bool = False) -> DictConfig:
+def compose_config(name: str, overrides: Sequence[str]) -> DictConfig:
     """Compose `configs/<name>.yaml` with command-line overrides."""
-    if not with_hydra and (unused := [o for o in overrides if re.match(r"[+~]*hydra[./]", o)]):
+    if unused := [o for o in overrides if re.match(r"[+~]*hydra[./]", o)]:
         raise InputError(f"{unused[0]} would have no effect here, where Hydra only composes")
-    with config_errors(name), _own_hydra():
-        return compose(name, list(overrides), return_hydra_config=with_hydra)
-
-
-@contextmanager
-def _own_hydra() -> Iterator[None]:
-    """Search our configs, even inside a Hydra app, whose state is put back afterwards."""
     state = GlobalHydra.instance()
-    running, state.hydra = state.hydra, None
+    running, state.hydra = state.hydra, None  # so that this works inside a Hydra app too
     try:
-        with initialize_config_module("beacon_rl.configs", version_base="1.3"):
-            yield
+        with config_errors(name), initialize_config_module("beacon_rl.configs", version_base="1.3"):
+            return compose(name, list(overrides))
     finally:
         GlobalHydra.instance().hydra = running
 

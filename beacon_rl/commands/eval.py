@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from beacon_envs.files import trust
-from beacon_rl.commands.start_up import freeze_imports
+from beacon_rl.commands.start_up import add_import_option, freeze_imports
 from beacon_rl.errors import InputError
 from beacon_rl.progress import Episode
 from beacon_rl.runtime.reporting.quotations import printable
@@ -81,14 +81,7 @@ def _parser() -> argparse.ArgumentParser:
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     """The options of every command that opens a run folder."""
     parser.add_argument("--checkpoint", choices=("latest", "start"), default="latest")
-    parser.add_argument(
-        "--import",
-        dest="modules",
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="a module, file or URL that the run's environment, policy or other code is in",
-    )
+    add_import_option(parser)
 
 
 def main(argv: list[str]) -> int:

@@ -1,8 +1,20 @@
-"""What the commands that import torch do once they have."""
+"""For the commands that begin by importing torch, or a user's code."""
 
+import argparse
 import atexit
 import gc
 from functools import cache
+
+
+def add_import_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--import",
+        dest="modules",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="a module, file or URL that the run's environment, policy or other code is in",
+    )
 
 
 @cache

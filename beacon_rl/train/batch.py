@@ -41,9 +41,6 @@ class Episodes:
     def first_row(self) -> Ints:
         return np.cumsum(self.length) - self.length
 
-    def totals(self, column: str) -> Array:
-        return np.add.reduceat(self.steps[column], self.first_row, dtype=np.float64)
-
     def state_keys(self) -> Ints:
         """For each step, the environment's key of the state, or a hash of the observation."""
         steps = self.steps
@@ -82,7 +79,7 @@ class Episodes:
         about: dict[str, Any] = {name: column.tolist() for name, column in self.about.items()}
         tasks = about.get("task_name") or [f"seed {seed}" for seed in about["seed"]]
         prompts = about.get("task_text") or [""] * len(tasks)
-        compactions = self.totals("after_compaction")
+        compactions = np.add.reduceat(self.steps["after_compaction"], self.first_row, dtype=int)
         return [
             Episode(
                 id=str(first_id + index),

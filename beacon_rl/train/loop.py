@@ -100,7 +100,7 @@ class RunLoop(ExitStack, ABC):
         track: Track = lambda metrics: None  # noqa: E731
         if self.writes:
             folder.begin(config, iteration, self._task_sets)
-            track = self.enter_context(tracker(config, folder.path))
+            track = self.enter_context(tracker(config, folder.path, iteration))
         if iteration == 0:
             self.keep_start()
         with tqdm(total=config.train.iterations, initial=iteration, disable=not self.show) as bar:

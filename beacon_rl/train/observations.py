@@ -2,10 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache, reduce
 from itertools import pairwise
+from operator import getitem
 from typing import Any
 
 import gymnasium as gym
@@ -60,7 +60,7 @@ class Observations:
         grid = getattr(env.unwrapped, "grid", None)
         in_minigrid = type(grid).__module__.startswith("minigrid.")
         sides = (env.unwrapped.agent_view_size, grid.width) if grid and in_minigrid else ()
-        self._leaves = _leaves(space, lambda observation: observation)
+        self._leaves = _leaves(space)
         parts = [_part(leaf, sides) for leaf, _ in self._leaves]
         self._is_box = isinstance(space, gym.spaces.Box)
         self._is_ragged = isinstance(space, FeatureLists)
@@ -105,28 +105,21 @@ class Observations:
         return batch
 
     def _flatten(self, observation: Any) -> Array:
-        return np.concatenate(
-            [
-                _bag_of_words(pick(observation))
-                if _is_text(leaf)
-                else np.asarray(gym.spaces.flatten(leaf, pick(observation)))
-                for leaf, pick in self._leaves
-            ]
-        )
+        parts: list[Any] = []
+        for leaf, keys in self._leaves:
+            value = reduce(getitem, keys, observation)
+            parts.append(
+                _bag_of_words(value) if _is_text(leaf) else gym.spaces.flatten(leaf, value)
+            )
+        return np.concatenate(parts)
 
 
-def _leaves(
-    space: gym.Space[Any], pick: Callable[[Any], Any]
-) -> list[tuple[gym.Space[Any], Callable[[Any], Any]]]:
-    """The simple spaces inside `space`, each with a function that picks its value out."""
+def _leaves(space: gym.Space[Any], *keys: str | int) -> list[tuple[gym.Space[Any], Any]]:
+    """The simple spaces inside `space`, each with the keys that lead to it."""
     if not isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
-        return [(space, pick)]
+        return [(space, keys)]
     inner = space.items() if isinstance(space, gym.spaces.Dict) else enumerate(space.spaces)
-    return [
-        leaf
-        for key, child in inner
-        for leaf in _leaves(child, partial(lambda key, whole: pick(whole)[key], key))
-    ]
+    return [leaf for key, child in inner for leaf in _leaves(child, *keys, key)]
 
 
 def _is_text(space: gym.Space[Any]) -> bool:

@@ -102,7 +102,7 @@ def open_run(run_dir: str | Path, checkpoint: str = "latest", device: str = "cpu
     try:
         trainer.load_state_dict(state)
     except InputError:
-        trainer.__exit__()
+        trainer.close()
         raise
     return trainer
 
@@ -116,12 +116,8 @@ def users_modules(config: Config) -> list[str]:
 
 def _named_code(config: Config) -> list[tuple[str, str]]:
     """The module and attribute of the estimator, the policy, and the two rules."""
-    names: tuple[str, ...] = (
-        config.algo.name,
-        str(config.policy.get("_target_")),
-        config.segmentation.name,
-    )
-    names += (predicate_path(config.env.success) or "",)
+    policy, success = str(config.policy.get("_target_")), predicate_path(config.env.success) or ""
+    names = config.algo.name, policy, config.segmentation.name, success
     return [name.replace(":", ".").rpartition(".")[::2] for name in names]
 
 

@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from beacon_envs.outside.checks import require_package
 from beacon_rl.compose import flatten
 from beacon_rl.errors import InputError
 from beacon_rl.train.config import Config
@@ -19,12 +19,12 @@ Track = Callable[[dict[str, Any]], object]
 
 
 @contextmanager
-def tracker(config: Config, folder: Path) -> Iterator[Track]:
-    """Yield a function that logs metrics, which must include `iteration`."""
+def tracker(config: Config, folder: Path, iteration: int) -> Iterator[Track]:
+    """Yield a function that logs the metrics after `iteration`. They must have that key."""
     with ExitStack() as stack:
         sinks = []
         if config.tensorboard:
-            sinks.append(stack.enter_context(_tensorboard(folder / "tensorboard")))
+            sinks.append(stack.enter_context(_tensorboard(folder / "tensorboard", iteration)))
         if config.wandb.mode != "disabled":
             sinks.append(stack.enter_context(_wandb(config, folder)))
 
@@ -62,23 +62,15 @@ def _wandb(config: Config, folder: Path) -> Iterator[Track]:
 
 
 @contextmanager
-def _tensorboard(folder: Path) -> Iterator[Track]:
-    if find_spec("tensorboard") is None:
-        raise InputError("tensorboard=true needs: pip install 'beacon-rl[tensorboard]'")
+def _tensorboard(folder: Path, iteration: int) -> Iterator[Track]:
+    require_package("tensorboard", "tensorboard")
     from torch.utils.tensorboard import SummaryWriter
 
-    with ExitStack() as stack:
-        writer = None
+    def log(metrics: dict[str, Any]) -> None:
+        step = metrics.pop("iteration")
+        for key, value in metrics.items():
+            writer.add_scalar(key, value, step)
 
-        def log(metrics: dict[str, Any]) -> None:
-            nonlocal writer
-            step = int(metrics.pop("iteration"))
-            if writer is None:
-                # A resumed run's first step hides what was logged past its checkpoint.
-                repeats = any(key.startswith("train/") for key in metrics)
-                opened = SummaryWriter(str(folder), purge_step=step if repeats else None)
-                writer = stack.enter_context(opened)
-            for key, value in metrics.items():
-                writer.add_scalar(key, value, step)
-
+    # A resumed run hides what was logged past its checkpoint.
+    with SummaryWriter(str(folder), purge_step=iteration + 1) as writer:
         yield log

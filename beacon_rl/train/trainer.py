@@ -2,7 +2,7 @@
 
 import json
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from typing import Any, Self
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -31,7 +31,7 @@ from beacon_rl.train.warm_start import warm_start
 DIAGNOSE_EVERY = 10  # iterations between asking the environment which actions were correct
 
 
-class Trainer:
+class Trainer(ExitStack):
     """A run in memory, for use in a `with` block.
 
     Each iteration's randomness comes from (seed, iteration) alone, so `state_dict` is all that a
@@ -47,6 +47,7 @@ class Trainer:
     """
 
     def __init__(self, config: Config) -> None:
+        super().__init__()
         self.config = config = choose_policy(config)
         self.iteration = self.env_steps = 0
         self.competence: float | None = None
@@ -65,14 +66,8 @@ class Trainer:
             self._learners = {"policy": self._learner(outputs, train.lr, device)}
             if config.algo.name == "ppo":
                 self._learners["critic"] = self._learner(1, train.critic_lr or train.lr, device)
-            self._closing = stack.pop_all()
+            self.push(stack.pop_all())
         self.policy = self._learners["policy"].network
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._closing.close()
 
     def evaluation_envs(self, env: EnvConfig) -> AbstractContextManager[Environments]:
         """`env` in its evaluation form, for a `with` block."""

@@ -8,13 +8,7 @@ from beacon_rl.credit.steps import Floats
 from beacon_rl.train.batch import Episodes
 from beacon_rl.train.config import LoopConfig
 from beacon_rl.train.learner import Learner
-from beacon_rl.train.networks import (
-    gaussian,
-    mask_offsets,
-    minibatches,
-    run_episodes,
-    select,
-)
+from beacon_rl.train.networks import gaussian, mask_offsets, minibatches, run_episodes, select
 
 ENTROPY_FLOOR = 0.7  # as a share of the entropy of a uniform choice among the allowed actions
 
