@@ -106,10 +106,8 @@ class HydraApp(Generic[AnyConfig]):
             try:
                 return self._run(values, only_print=given.config)
             except InputError as error:
-                if (
-                    HydraConfig.get().mode == RunMode.MULTIRUN
-                ):  # so that Hydra says which job failed
-                    raise
+                if HydraConfig.get().mode == RunMode.MULTIRUN:
+                    raise  # so that Hydra says which job failed
                 refusals.append(error)
                 return None
 

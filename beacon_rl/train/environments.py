@@ -94,7 +94,8 @@ class _Local(Environments):
     ) -> None:
         self._config, self.action_space = config, actions
         self._has_text = self.offers("tool_event")
-        self.finite_horizon = config.has_finite_horizon(env.metadata)
+        stated = bool(env.metadata.get("finite_horizon", config.is_ours))
+        self.finite_horizon = stated if config.finite_horizon is None else config.finite_horizon
         is_box = isinstance(actions, gym.spaces.Box)
         if not self.action_count and not (is_box and np.dtype(actions.dtype).kind == "f"):
             raise InputError(

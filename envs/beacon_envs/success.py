@@ -3,6 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -48,11 +49,9 @@ def predicate_path(rule: str) -> str | None:
     kind, _, argument = rule.partition(":")
     if rule in _PLAIN_RULES or (kind == "info" and argument):
         return None
-    try:
+    with suppress(ValueError):
         if kind == "return" and math.isfinite(float(argument)):
             return None
-    except ValueError:
-        pass
     if kind in ("info", "return") or not {".", ":"} & set(rule):
         raise InputError(f"the success rule must be {_CHOICES}, not {rule!r}")
     return rule

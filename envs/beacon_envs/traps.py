@@ -8,6 +8,7 @@ import numpy as np
 from beacon_envs.outside.checks import require_choice
 from beacon_envs.protocols import SUCCESS_REWARD
 from beacon_envs.rules import Array
+from beacon_envs.success import Info
 from beacon_rl.errors import InputError
 
 ACTIONS = 10
@@ -73,15 +74,13 @@ class TrapsEnv(gym.Env[Array, Any]):
         self.action_space = gym.spaces.Discrete(ACTIONS)
         self.observation_space = gym.spaces.Box(0, 1, (LONGEST + 3,))
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         super().reset(seed=seed)
         self._luck = self.np_random.random((2, LONGEST + 1))
         self._time, self._lured, self._trace = 0, False, 0.0
         return self._observe(), {}
 
-    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, Info]:
         luring = bool(action < self._luring_actions)
         if self._time == 0:
             self._lured = luring

@@ -144,6 +144,23 @@ def test_workers_give_the_same_run(env):
     assert metrics(1) == metrics(3)
 
 
+class SaysOnlyWins(Aim):
+    """An even seed wins at once. An odd one lasts longer, and never speaks of success."""
+
+    def step(self, action):
+        self.side += 2
+        won = self.np_random_seed % 2 == 0
+        return 0, 0.0, won or self.side > 3, False, {"success": True} if won else {}
+
+
+gym.register("SaysOnlyWins-v0", SaysOnlyWins, disable_env_checker=True)
+
+
+def test_success_is_known_though_the_last_worker_to_finish_saw_none():
+    with Trainer(load_config(["env=SaysOnlyWins-v0", "env.workers=2"])) as run:
+        assert evaluate(run.policy, run.eval_envs, 4)["success"] == 0.5
+
+
 def test_apples_gpu_is_given_no_doubles(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "to", lambda tensor, device: tensor)
     assert as_tensor(np.zeros(1), torch.device("mps")).dtype == torch.float32

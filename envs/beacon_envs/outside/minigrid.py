@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from beacon_envs.outside.checks import require_choice, require_package, require_positive
 from beacon_envs.outside.minigrid_expert import MazeState, Tile, best_action, cell_kinds
 from beacon_envs.protocols import SUCCESS_REWARD
+from beacon_envs.success import Info
 from beacon_envs.wrappers import PredicateMilestones
 from beacon_rl.errors import InputError
 
@@ -66,9 +67,7 @@ class MiniGrid(gym.Env[View, np.int64]):
         size = game.agent_view_size**2 * (len(Tile) - 1) + 4
         self.observation_space = gym.spaces.Box(0, 1, (size,), np.float32)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[View, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[View, Info]:
         super().reset(seed=seed)
         self.game.np_random = self.np_random
         for _ in range(_MAX_DRAWS):
@@ -81,7 +80,7 @@ class MiniGrid(gym.Env[View, np.int64]):
             "fold=all for training and evaluation alike"
         )
 
-    def step(self, action: np.int64 | int) -> tuple[View, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64 | int) -> tuple[View, float, bool, bool, Info]:
         game = self.game
         carried = game.carrying
         _, reward, terminated, truncated, _ = game.step(action)
@@ -89,14 +88,8 @@ class MiniGrid(gym.Env[View, np.int64]):
             action == game.actions.toggle and self._at_door()
         )
         view = self._observe(self._cells() if changed else self.situation.cells)
-        won = bool(reward > 0)
-        return (
-            view,
-            SUCCESS_REWARD * won,
-            terminated,
-            truncated and not terminated,
-            {"is_success": won},
-        )
+        won, truncated = bool(reward > 0), truncated and not terminated
+        return view, SUCCESS_REWARD * won, terminated, truncated, {"is_success": won}
 
     def expert_action(self) -> int:
         return best_action(self.situation)

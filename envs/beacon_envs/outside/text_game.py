@@ -1,7 +1,7 @@
 """A text game in a Java simulator, as a Gymnasium environment and a `TextEnv`."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,7 @@ from beacon_envs.outside.java import JavaProcess
 from beacon_envs.outside.script import WordOverlap
 from beacon_envs.outside.walkthrough import Walkthrough
 from beacon_envs.protocols import SUCCESS_REWARD
+from beacon_envs.success import Info
 from beacon_rl.errors import InputError
 from beacon_rl.progress import BestScore, ToolEvent
 
@@ -64,8 +65,8 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         """The simulator's solution of the present game, which is left as it is."""
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Features, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Features, Info]:
         super().reset(seed=seed)
         number = int(self.np_random.integers(2**30)) if seed is None else seed
         self._task, self._scene = self._start(number)
@@ -78,7 +79,7 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         self._script: WordOverlap | None = None
         return self._observe()
 
-    def step(self, action: np.int64 | int) -> tuple[Features, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64 | int) -> tuple[Features, float, bool, bool, Info]:
         self._steps += 1
         typed, self._typed = self._typed, None
         if typed is not None and action == self.max_commands - 1:
@@ -151,7 +152,7 @@ class TextGame(gym.Env[Features, np.int64], ABC):
         if self._best_score.beaten_by(scene.score):
             self._scored += f"{command}\n"
 
-    def _observe(self) -> tuple[Features, dict[str, Any]]:
+    def _observe(self) -> tuple[Features, Info]:
         scene = self._scene
         if len(scene.commands) > self.max_commands:
             raise InputError(
