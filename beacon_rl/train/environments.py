@@ -151,7 +151,8 @@ class EnvBatch(_Local):
             self.env = _make(gym.make_vec, self._config, num_envs=len(seeds), **self._arguments)
         self._seeds, self._events = seeds, dict[tuple[int, int], ToolEvent]()
         self._nowhere, self._no_score = np.zeros(len(seeds), bool), np.full(len(seeds), np.nan)
-        return self._view(*self.env.reset(seed=seeds.tolist()), np.arange(len(seeds)))
+        observation, info = self.env.reset(seed=seeds.tolist())
+        return self._view(observation, info, np.arange(len(seeds)))
 
     def step(self, rows: Ints, actions: Array) -> tuple[View, Result]:
         actions = self._own_actions(actions)

@@ -10,7 +10,7 @@ from beacon_envs.protocols import FIRST_EVALUATION_SEED
 from beacon_envs.rules import Array, Rules
 from beacon_envs.success import Info
 from beacon_rl.errors import InputError
-from beacon_rl.progress import ToolEvent, ToolSpec
+from beacon_rl.progress import ToolEvent
 
 
 class RulesEnv(gym.Env[Array, Any]):
@@ -74,10 +74,6 @@ class RulesEnv(gym.Env[Array, Any]):
         if self._event is None:
             raise InputError("no tool has been called since reset()")
         return self.rules.tool_event(0, self._event)
-
-    def tool_specs(self) -> dict[str, ToolSpec]:
-        """For `Controller(tools=...)`, which then finds the milestones without being told."""
-        return dict(self.rules.tool_specs)
 
     def expert_action(self) -> int:
         return int(self.rules.expert_action()[0])

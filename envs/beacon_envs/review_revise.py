@@ -11,7 +11,7 @@ import numpy as np
 from beacon_envs.base import RulesEnv
 from beacon_envs.rules import Array, Outcome, Rules, best_scores, new_bests, one_hot
 from beacon_rl.errors import InputError
-from beacon_rl.progress import ToolEvent, ToolSpec
+from beacon_rl.progress import ToolEvent
 
 SECTIONS = ("summary", "background", "goals", "method", "results", "risks", "budget", "outlook")
 DEFECTS = ("disordered", "wordy", "uncited", "misspelt")
@@ -66,7 +66,6 @@ class ReviewRevise(Rules):
         f"{tool} {SECTIONS[which]}" if kind == OPEN else tool for kind, which, tool in CALLS
     ]
     observation_size = COUNT + 11
-    tool_specs = dict.fromkeys(("submit", "escalate"), ToolSpec(irreversible=True))
     task_text = (
         f"Raise the draft's score to {THRESHOLD}, then submit. Check it, open the section that the "
         "checker names, and revise it, proofreading last. If only a claim with no source is "

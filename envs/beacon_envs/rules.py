@@ -14,7 +14,7 @@ from beacon_envs.outside.checks import require_choice, require_positive
 from beacon_envs.protocols import FIRST_EVALUATION_SEED, SUCCESS_REWARD
 from beacon_envs.success import Info
 from beacon_rl.errors import InputError
-from beacon_rl.progress import BestScore, ToolEvent, ToolSpec
+from beacon_rl.progress import BestScore, ToolEvent
 
 Array = NDArray[Any]
 IDLE = -1  # the action of an episode that has ended: it changes nothing
@@ -44,7 +44,6 @@ class Rules(VectorEnv[Array, Array, Array], ABC):
     action_texts: ClassVar[list[str]]
     task_text: ClassVar[str]
     observation_size: ClassVar[int]
-    tool_specs: ClassVar[dict[str, ToolSpec]] = {}  # with which the text alone shows the milestones
 
     def __init__(
         self,

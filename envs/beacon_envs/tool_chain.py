@@ -13,7 +13,7 @@ import numpy as np
 from beacon_envs.base import RulesEnv
 from beacon_envs.rules import Array, Outcome, Rules, best_scores, new_bests, one_hot, scramble
 from beacon_rl.errors import InputError
-from beacon_rl.progress import ToolEvent, ToolSpec
+from beacon_rl.progress import ToolEvent
 
 RECORDS = ("customer", "order", "invoice")
 SCOPES = ("billing", "support", "admin")
@@ -68,7 +68,6 @@ class ToolChain(Rules):
     presets = {"short": 3, "medium": 6, "long": 9}  # noqa: RUF012
     action_texts = [_call_text(*call) for call in CALLS]  # noqa: RUF012
     observation_size = 34
-    tool_specs = dict.fromkeys(OPERATIONS, ToolSpec(irreversible=True))
     task_text = (
         "Finish every job. For each: find its record from the reference, log in with its scope, "
         "then call its operation on the record's id. Retry a 503. After a 410, search the archive."

@@ -60,9 +60,6 @@ class TrapsEnv(gym.Env[Array, Any]):
         trap: A name in `TRAPS`.
         lean: The share of the ten actions that pick the worse route, and so how often an untrained
             policy takes it.
-
-    Attributes:
-        best_success: The success rate of the best policy.
     """
 
     def __init__(self, trap: str = "detour", lean: float = 0.5) -> None:
@@ -70,7 +67,6 @@ class TrapsEnv(gym.Env[Array, Any]):
         if lean not in [count / ACTIONS for count in range(1, ACTIONS)]:
             raise InputError(f"lean must be one of 0.1, 0.2, ... 0.9, not {lean!r}")
         self._trap, self._luring_actions = TRAPS[trap], round(lean * ACTIONS)
-        self.best_success = self._trap.better.chance / 2 ** self._trap.better.steps.count("?")
         self.action_space = gym.spaces.Discrete(ACTIONS)
         self.observation_space = gym.spaces.Box(0, 1, (LONGEST + 3,))
 

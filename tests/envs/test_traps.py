@@ -22,7 +22,8 @@ def mean_outcome(env, action):
 def test_the_better_route_wins_as_stated_and_earns_more(trap):
     env = gym.make("beacon/Traps-v0", trap=trap, lean=0.9).unwrapped
     better, worse = mean_outcome(env, 9), mean_outcome(env, 8)
-    assert better[0] == pytest.approx(env.best_success, abs=0.04)
+    route = TRAPS[trap].better
+    assert better[0] == pytest.approx(route.chance / 2 ** route.steps.count("?"), abs=0.04)
     assert (better > worse + 0.05).all()
 
 

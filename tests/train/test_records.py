@@ -2,13 +2,12 @@
 
 import json
 
-import gymnasium as gym
 import numpy as np
 import pytest
 
 from beacon_rl.cli import main
 from beacon_rl.credit import ESTIMATORS, episode_advantages
-from beacon_rl.progress import track
+from beacon_rl.progress import ToolSpec, track
 from beacon_rl.runtime import Controller
 from beacon_rl.runtime.traces import read_episodes, write_episodes
 from beacon_rl.train import trainer as trainer_module
@@ -21,11 +20,14 @@ from beacon_rl.train.run import train
 from beacon_rl.train.trainer import Trainer
 
 
-@pytest.mark.parametrize(("name", "count"), [("ToolChain", 180), ("ReviewRevise", 160)])
-def test_the_controller_finds_the_experts_milestones(name, count):
+@pytest.mark.parametrize(
+    ("name", "count", "irreversible"),
+    [("ToolChain", 180, "refund ship notify"), ("ReviewRevise", 160, "submit escalate")],
+)
+def test_the_controller_finds_the_experts_milestones(name, count, irreversible):
     envs = open_environments(EnvConfig(f"beacon/{name}-v0"))
     batch = play(envs, NoisyExpert(envs, 0, np.random.default_rng(0)), np.arange(20), record=True)
-    tools = gym.make(f"beacon/{name}-v0").unwrapped.tool_specs()
+    tools = dict.fromkeys(irreversible.split(), ToolSpec(irreversible=True))
     from_steps, from_text = [], []
     for episode in batch.records():
         told, untold = Controller(), Controller(tools=tools)
