@@ -75,6 +75,11 @@ class EnvConfig:
     def sets_step_limit(self) -> bool:
         return self.step_limit != STEP_LIMIT
 
+    def has_finite_horizon(self, metadata: dict[str, Any]) -> bool:
+        if self.finite_horizon is not None:
+            return self.finite_horizon
+        return bool(metadata.get("finite_horizon", self.is_ours))
+
     def arguments(self, evaluation: bool = False) -> dict[str, Any]:
         horizon = {} if self.horizon is None else {"horizon": self.horizon}
         return self.kwargs | horizon | (self.eval_kwargs if evaluation else {})

@@ -94,8 +94,7 @@ class _Local(Environments):
     ) -> None:
         self._config, self.action_space = config, actions
         self._has_text = self.offers("tool_event")
-        stated = bool(env.metadata.get("finite_horizon", config.is_ours))
-        self.finite_horizon = stated if config.finite_horizon is None else config.finite_horizon
+        self.finite_horizon = config.has_finite_horizon(env.metadata)
         is_box = isinstance(actions, gym.spaces.Box)
         if not self.action_count and not (is_box and np.dtype(actions.dtype).kind == "f"):
             raise InputError(
@@ -261,7 +260,7 @@ class EnvCopies(_Local):
             np.array([info.get("milestone", 0) for info in infos], dtype=np.int64),
             flags("is_success"),
             flags("compacted"),
-            np.array(list(map(stated_score, infos)), dtype=float),
+            np.array([stated_score(info) if "score" in info else np.nan for info in infos], float),
         )
 
     def offers(self, method: str) -> bool:
