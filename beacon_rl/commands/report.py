@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from beacon_envs.files import trust
+from beacon_rl.commands.start_up import add_import_option
 from beacon_rl.errors import InputError
 from beacon_rl.reports.page import Table, printable
 
@@ -95,14 +96,7 @@ def _parser() -> argparse.ArgumentParser:
         type=float,
         help="in the logs, the score for doing nothing (default: each run's first score)",
     )
-    parser.add_argument(
-        "--import",
-        dest="modules",
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="a module, file or URL with the study's environment, policy, estimator or cuts",
-    )
+    add_import_option(parser)
     parser.add_argument(
         "--table",
         metavar="NAME",
