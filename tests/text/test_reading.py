@@ -224,3 +224,31 @@ def test_cycles_are_still_collected_while_text_is_read(monkeypatch):
         room.itself, alive = room, weakref.ref(room)
         del room
     assert alive() is None and gc.isenabled()
+
+
+def test_episodes_that_share_their_first_steps_see_what_each_would_alone(games):
+    """They take turns at random, so some reach a step after the others have left it."""
+    rng = np.random.default_rng(0)
+
+    def seen(env, features):
+        return features.tobytes(), env.get_wrapper_attr("state_key")()
+
+    for game in games.GAMES:
+        envs = [TextFeatures(game()) for _ in range(6)]
+        plays = [([], [seen(env, env.reset(seed=3)[0])]) for env in envs]
+        running = list(range(len(envs)))
+        for _ in range(40):
+            if not running:
+                break
+            row = rng.choice(running)
+            env, (actions, sights) = envs[row], plays[row]
+            actions.append(int(rng.random() < 0.3) % len(env.action_texts()))
+            features, _, terminated, truncated, _ = env.step(actions[-1])
+            sights.append(seen(env, features))
+            if terminated or truncated:
+                running.remove(row)
+        del envs, env
+        for actions, sights in plays:
+            alone = TextFeatures(game())
+            first = seen(alone, alone.reset(seed=3)[0])
+            assert sights == [first, *(seen(alone, alone.step(each)[0]) for each in actions)]

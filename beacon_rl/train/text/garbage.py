@@ -1,12 +1,18 @@
-"""Keeps Python's garbage collector from searching the text policy's caches over and over."""
+"""Spares the text policy needless work by Python's garbage collector and by `malloc`."""
 
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 GROWTH = 3  # of the heap, between two full collections
 _blocks_kept = 0  # by the last of them
+
+# Once glibc has freed a block this large, it reuses the memory of smaller ones. It would otherwise
+# give each minibatch's arrays back to the system, and fault their pages in again. See mallopt(3).
+np.empty(30 * 2**20, np.uint8)
 
 
 @contextmanager

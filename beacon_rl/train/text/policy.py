@@ -1,7 +1,6 @@
 """The text policy's network: a linear score over crosses of each command with the situation."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -11,7 +10,16 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from beacon_rl.train.observations import Array, FeatureLists
-from beacon_rl.train.text.features import BIAS, COMMAND, ID_BITS, NAMED, REPEATED, USED, WORDS
+from beacon_rl.train.text.features import (
+    ALONE,
+    BIAS,
+    COMMAND,
+    ID_BITS,
+    NAMED,
+    REPEATED,
+    USED,
+    WORDS,
+)
 
 BUCKETS = 2**18
 # A weight is x + CUBE * x^3, where x is GAIN times its parameter. So the few crosses that are often
@@ -64,31 +72,31 @@ class TextPolicy(nn.Module):
         self.register_buffer("prior", table / ALONE_WEIGHT, persistent=False)
         self.table = nn.Parameter(torch.zeros(BUCKETS))
 
-    def forward(self, observations: Array, weights: Tensor | None = None) -> Tensor:
-        batches = (
-            _unpack(observations[at : at + CHUNK]) for at in range(0, len(observations), CHUNK)
-        )
+    def forward(self, observations: Array) -> Tensor:
+        batches = map(_unpack, _chunks(observations))
         if self._outputs == 1:
             return torch.cat(list(map(self._values, batches)))
-        return torch.cat([self._scores(batch, weights) for batch in batches])
+        scores: Callable[..., Tensor] = _SparseScores.apply
+        tables = [scores(self._weights(), batch, self._outputs) for batch in batches]
+        return torch.cat(tables).to(self.table.device)
 
-    @torch.no_grad()
     def for_acting(self) -> Callable[[Array], Tensor]:
-        """The present policy, which works its weights out once rather than at every step."""
-        return partial(self, weights=self._weights())
+        """The present policy. It works its weights out once rather than at every step, and scores
+        an observation once however many episodes share it."""
+        weights = self._weights().detach().numpy()
+
+        def scores(observations: Array) -> Tensor:
+            distinct = {id(each): each for each in observations}
+            rows = {key: row for row, key in enumerate(distinct)}
+            batches = map(_unpack, _chunks(list(distinct.values())))
+            tables = [_scores(batch, _crosses(batch), weights, self._outputs) for batch in batches]
+            return torch.from_numpy(np.concatenate(tables)[[rows[id(o)] for o in observations]])
+
+        return scores
 
     def _weights(self) -> Tensor:
         plain = GAIN * self.table
         return (self.prior + plain + CUBE * plain**3).cpu()
-
-    def _scores(self, batch: "_Unpacked", weights: Tensor | None) -> Tensor:
-        weights = self._weights() if weights is None else weights
-        scores = _SparseScores.apply(weights, batch)  # type: ignore[no-untyped-call]
-        step = batch.command_step
-        places = step * self._outputs + np.arange(len(step)) - np.searchsorted(step, step)
-        table: Tensor = scores.new_zeros(len(batch.levels) * self._outputs)
-        table = table.index_copy(0, torch.from_numpy(places), scores)
-        return table.view(-1, self._outputs).to(self.table.device)
 
     def _values(self, batch: "_Unpacked") -> Tensor:
         def summed(features: Array, starts: Array) -> Tensor:
@@ -99,7 +107,8 @@ class TextPolicy(nn.Module):
             return nn.functional.embedding_bag(rows, self.table, offsets, mode="sum")
 
         sizes, steps = batch.levels[:, -1], np.arange(len(batch.levels))
-        both = summed(batch.situations, np.cumsum(sizes) - sizes)
+        bounds = _bounds(sizes)
+        both = summed(batch.flat[_ranges(batch.situation_starts, sizes, bounds)], bounds[:-1])
         both = both + summed(batch.unit_feature, np.searchsorted(batch.unit_step, steps))
         values: Tensor = self.head(nn.functional.silu(self.hidden(both)))
         return values
@@ -108,79 +117,104 @@ class TextPolicy(nn.Module):
 class _Unpacked(NamedTuple):
     """A *unit* is one feature of the commands of one step, however many of them have it."""
 
-    situations: Array  # the features of each step's situation, one step after another
-    levels: Array  # for each step and level, how many of those lie at that level or below
+    flat: Array  # the observations, joined
+    situation_starts: Array  # in `flat`
+    levels: Array  # for each step and level, the situation's features at that level or below
     unit_step: Array
     unit_feature: Array
     commands: csr_array  # a row for each command, and a column for each unit
-    command_step: Array
+    command_places: tuple[Array, Array]  # each command's step, and its place in that step's list
 
 
-def _ranges(starts: Array, sizes: Array) -> Array:
+def _chunks(observations: Any) -> list[Any]:
+    return [observations[at : at + CHUNK] for at in range(0, len(observations), CHUNK)]
+
+
+def _bounds(sizes: Array) -> Array:
+    """Where each of several runs begins, and where the last ends."""
+    bounds = np.zeros(len(sizes) + 1, np.int32)
+    sizes.cumsum(out=bounds[1:])
+    return bounds
+
+
+def _ranges(starts: Array, sizes: Array, bounds: Array) -> Array:
     """`arange(start, start + size)` for each pair, joined."""
-    ends = np.cumsum(sizes)
-    return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - ends + sizes, sizes))
+    return np.asarray(np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(sizes))
 
 
 def _unpack(observations: Array) -> _Unpacked:
     """See `reader` for an observation's layout."""
-    sizes = np.fromiter(map(len, observations), np.int64, len(observations))
-    flat, starts = np.frombuffer(b"".join(observations), np.int32), np.cumsum(sizes) - sizes
+    edges = _bounds(np.fromiter(map(len, observations), np.int64, len(observations)))
+    flat, starts = np.frombuffer(b"".join(observations), np.int32), edges[:-1]
     levels = flat[starts[:, None] + np.arange(_LEVELS)]
-    situations = flat[_ranges(starts + _LEVELS, levels[:, -1])]
 
     # Each run of features lies between a slot and the next slot, or the observation's end.
-    slots = np.flatnonzero(flat < 0)
-    slot_step = np.searchsorted(starts, slots, side="right") - 1
-    run_sizes = np.minimum(np.append(slots[1:], len(flat)), (starts + sizes)[slot_step]) - slots - 1
-    firsts = np.flatnonzero(flat[slots] == COMMAND)
-    bounds = np.append(0, np.cumsum(run_sizes))[np.append(firsts, len(slots))].astype(np.int32)
+    slots = (flat < 0).nonzero()[0]
+    slot_values, slot_step = flat[slots], edges[1:].searchsorted(slots, side="right")
+    ends = edges[1:][slot_step]
+    np.minimum(ends[:-1], slots[1:], out=ends[:-1])
+    run_sizes = ends - slots - 1
+    run_bounds = _bounds(run_sizes)
 
     # Sorting (step, feature, place) as one number is several times faster than `np.unique`.
-    keys = np.repeat(slot_step << _FEATURE_BITS | ~flat[slots], run_sizes)
-    keys ^= flat.take(_ranges(slots + 1, run_sizes))
+    keys = (slot_step << _FEATURE_BITS | ~slot_values).repeat(run_sizes)
+    keys ^= flat.take(_ranges(slots + 1, run_sizes, run_bounds))
     keys <<= _PLACE_BITS
     keys |= np.arange(len(keys))
     keys.sort()
     pairs, is_new = keys >> _PLACE_BITS, np.ones(len(keys), bool)
     np.not_equal(pairs[1:], pairs[:-1], out=is_new[1:])
     columns = np.empty(len(keys), np.int32)
-    columns[keys & 2**_PLACE_BITS - 1] = np.cumsum(is_new, dtype=np.int32) - 1
+    columns[keys & 2**_PLACE_BITS - 1] = is_new.cumsum(dtype=np.int32) - 1
     units = pairs.compress(is_new)
     step, feature = units >> _FEATURE_BITS, (units & 2**_FEATURE_BITS - 1).astype(np.int32)
+
+    firsts = (slot_values == COMMAND).nonzero()[0]
+    bounds = np.concatenate((run_bounds[firsts], run_bounds[-1:]))
     ones = np.ones(len(keys), np.float32)
     commands = csr_array((ones, columns, bounds), (len(firsts), len(units)))
-    return _Unpacked(situations, levels, step, feature, commands, slot_step[firsts])
+    command_step = slot_step[firsts]
+    places = command_step, np.arange(len(firsts)) - command_step.searchsorted(command_step)
+    return _Unpacked(flat, starts + _LEVELS, levels, step, feature, commands, places)
 
 
 def _crosses(batch: _Unpacked) -> csr_array:
     """A row for each unit, with the bucket of its cross with each feature up to its level."""
-    sizes, all_sizes = batch.levels.ravel(), batch.levels[:, -1]
-    seen = batch.situations[_ranges((np.cumsum(all_sizes) - all_sizes).repeat(_LEVELS), sizes)]
-    bounds = np.append(0, np.cumsum(sizes)).astype(np.int32)
-    counts = np.diff(batch.levels, prepend=0)
-    shares = np.minimum(1, MOST_WEIGHT / counts.clip(1)).astype(np.float32)
-    steps = np.arange(len(counts)).repeat(batch.levels.sum(1))
+    levels = batch.levels
+    counts = levels.copy()
+    counts[:, 1:] -= levels[:, :-1]
+    shares = np.minimum(1, MOST_WEIGHT / np.maximum(counts, 1)).astype(np.float32)
+    shares[:, ALONE] = ALONE_WEIGHT
+
+    # First a row for each step and level, of the situation alone.
+    sizes = levels.ravel()
+    bounds = _bounds(sizes)
+    seen = batch.flat[_ranges(batch.situation_starts.repeat(_LEVELS), sizes, bounds)]
+    steps = np.arange(len(levels)).repeat(levels.sum(1))
     rows = csr_array(
-        (shares[steps, seen >> ID_BITS], seen & BUCKETS - 1, bounds),
-        (len(sizes), BUCKETS),
+        (shares[steps, seen >> ID_BITS], seen & BUCKETS - 1, bounds), (len(sizes), BUCKETS)
     )
-    crosses = rows[_LEVELS * batch.unit_step + (batch.unit_feature >> ID_BITS)]
-    crosses.indices ^= np.repeat(batch.unit_feature & BUCKETS - 1, np.diff(crosses.indptr))
-    crosses.data[crosses.indptr[:-1]] = ALONE_WEIGHT
+    chosen = _LEVELS * batch.unit_step + (batch.unit_feature >> ID_BITS)
+    crosses = rows[chosen]
+    crosses.indices ^= (batch.unit_feature & BUCKETS - 1).repeat(sizes[chosen])
     return crosses
 
 
+def _scores(batch: _Unpacked, crosses: csr_array, weights: Array, outputs: int) -> Array:
+    """A row for each step. SciPy's sparse products are far faster than torch's gathers."""
+    table = np.zeros((len(batch.levels), outputs), np.float32)
+    table[batch.command_places] = batch.commands @ (crosses @ weights)
+    return table
+
+
 class _SparseScores(torch.autograd.Function):
-    """SciPy's sparse products are several times faster than torch's gathers."""
-
     @staticmethod
-    def forward(context: Any, table: Tensor, batch: _Unpacked) -> Tensor:
+    def forward(context: Any, weights: Tensor, batch: _Unpacked, outputs: int) -> Tensor:
         context.batch, context.crosses = batch, _crosses(batch)
-        return torch.from_numpy(batch.commands @ (context.crosses @ table.detach().numpy()))
+        return torch.from_numpy(_scores(batch, context.crosses, weights.detach().numpy(), outputs))
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         batch, crosses = context.batch, context.crosses
-        gradient = crosses.T @ (batch.commands.T @ gradients[0].numpy())
-        return torch.from_numpy(gradient), None
+        of_commands = gradients[0].numpy()[batch.command_places]
+        return torch.from_numpy(crosses.T @ (batch.commands.T @ of_commands)), None, None

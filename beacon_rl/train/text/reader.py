@@ -11,9 +11,11 @@ The network mixes a slot into the features that follow it, which tells "take X" 
 name's features are made once, however many commands hold it, and most steps only join bytes.
 """
 
+import copy
 import struct
 from functools import lru_cache
 from itertools import repeat
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,9 +37,10 @@ from beacon_rl.train.text.features import (
     short_hash,
     split,
 )
-from beacon_rl.train.text.task import Option, TextPage, read_task, use_key
+from beacon_rl.train.text.task import Option, TextPage, read_task
 
-Known = dict[str, bytes]  # the features of each name, and of each command's `use_key`
+Known = dict[str, bytes]  # the features of each name, and of each command's use
+Step = tuple[str, str, tuple[str, ...], bool]  # the arguments of `EpisodeReader.step`
 _MOST_BYTES = 4 * MOST_WORDS
 _pack_levels = struct.Struct("4i").pack
 _text_key = lru_cache(2**12)(state_key)
@@ -57,7 +60,7 @@ class EpisodeReader:
         self._latest_words = b""
         self._uses: dict[str, int] = {}  # of each command
         self._pattern_uses: dict[str, int] = {}  # how many commands of each pattern were used
-        self._tried: dict[object, set[str]] = {}  # in each situation
+        self._tried: dict[object, tuple[str, ...]] = {}  # in each situation
         self._verb, self._streak, self._steps = "", 0, 0
         self._last_step, self._done = feature(SUMMARY, "start"), b""
         self._still_offered: dict[str, Option] = {}  # played, and on offer ever since
@@ -67,11 +70,11 @@ class EpisodeReader:
 
     def step(self, played: str, text: str, commands: tuple[str, ...], failed: bool = False) -> None:
         """Take in a command, and the text and the commands that followed it."""
-        option, key = self._task.option(played), use_key(played)
-        verb, pattern = option.command.verb, option.match.pattern
-        self._tried_here.add(key)
-        if self._page.text not in self._pages:
-            self._remember(self._page)
+        option = self._task.option(played)
+        key, verb, pattern = option.keys[0], option.command.verb, option.match.pattern
+        if key not in self._tried_here:
+            self._tried[self._situation] = *self._tried_here, key
+        self._remember_page()
         if failed and self._task.style.calls:
             pattern = f"{verb} failed"
         uses = self._uses[played] = self._uses.get(played, 0) + 1
@@ -121,18 +124,29 @@ class EpisodeReader:
         """The text, the commands, and what has been done to the things that the task names."""
         return _text_key(self._page.text) ^ _text_key(self.menu.listing) ^ self._unlocked
 
+    def branch(self) -> "EpisodeReader":
+        """A copy, to take a step with. This reader's own `features` no longer hold."""
+        self._remember_page()
+        twin = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, dict | set):
+                setattr(twin, name, value.copy())
+        return twin
+
     def _see(self, text: str, commands: tuple[str, ...]) -> None:
         self._page, self.menu = self._task.page(text), self._task.menu(commands)
-        situation = text, self.menu.listing, self._unlocked
-        self._tried_here = self._tried.setdefault(situation, set())
+        self._situation = text, self.menu.listing, self._unlocked
+        self._tried_here = self._tried.get(self._situation, ())
         if not self.menu.names <= self._names:
             new = self.menu.names - self._names
             self._names |= new
             for page in self._pages.values():
                 self._note_mentions(new, page)
 
-    def _remember(self, page: TextPage) -> None:
+    def _remember_page(self) -> None:
         """Move the page that is being left into the memory."""
+        if (page := self._page).text in self._pages:
+            return
         self._pages[page.text] = page
         self._note_mentions(self._names, page)
         words, as_set = _as_earlier(page.words)
@@ -179,43 +193,65 @@ class EpisodeReader:
                     known[name] += features
 
 
-class SymbolReader:
-    """An `EpisodeReader` that reads a symbol as a word, once commands differ only in that symbol.
+class Reading:
+    """The `features` after some steps. Episodes share it for as long as their steps are the same.
 
-    It then reads the episode again, so that the task and earlier texts mention the symbol too.
+    Once commands differ only in a symbol, that symbol is spelled as a word. The episode is then
+    read again, so that the task and earlier texts mention it too.
     """
 
-    def __init__(self, task: str, text: str, commands: tuple[str, ...]) -> None:
-        self._task, self._spellings = task, dict[int, str]()
-        self._steps = [("", text, commands, False)]
-        self._start(task, text, commands)
-        self._spell_new_symbols()
+    def __init__(
+        self, reader: EpisodeReader, steps: list[Step], spellings: dict[int, str] | None
+    ) -> None:
+        """The first step holds the task in place of a command. `spellings` are those so far, for
+        `str.translate`, or None if symbols are not read."""
+        while spellings is not None and reader.menu.symbols:
+            new = {ord(each): f" u{ord(each):x} {each}" for each in reader.menu.symbols}
+            if new.keys() <= spellings.keys():
+                break
+            spellings = spellings | new
+            reader = EpisodeReader(*_spelled(steps[0], spellings)[:3])
+            for step in steps[1:]:
+                reader.step(*_spelled(step, spellings))
+        self.features, self.state_key = reader.features(), reader.state_key
+        self._reader, self._steps, self._spellings = reader, steps, spellings
+        self._next: dict[Step, Reading] = {}
+        self.episodes = 0  # that are here; the last to leave takes the reader with it
 
-    def step(self, played: str, text: str, commands: tuple[str, ...], failed: bool = False) -> None:
-        self._steps.append((played, text, commands, failed))
-        if self._spellings:
-            self._reader.step(*self._spelled(played, text, commands), failed)
-        else:
-            self._reader.step(played, text, commands, failed)
-        if self._reader.menu.symbols:
-            self._spell_new_symbols()
+    def after(self, step: Step) -> "Reading":
+        """Move one episode on by a step."""
+        self.episodes -= 1
+        reading = self._next.get(step)
+        if not (reading and reading.episodes):
+            reader, steps = self._reader, self._steps
+            if self.episodes:
+                reader, steps = reader.branch(), steps.copy()
+            reader.step(*_spelled(step, self._spellings))
+            steps.append(step)
+            reading = self._next[step] = Reading(reader, steps, self._spellings)
+        reading.episodes += 1
+        return reading
 
-    def _start(self, task: str, text: str, commands: tuple[str, ...]) -> None:
-        self._reader = EpisodeReader(task, text, commands)
-        self.features, self.state_key = self._reader.features, self._reader.state_key
 
-    def _spell_new_symbols(self) -> None:
-        while new := set(map(ord, self._reader.menu.symbols)).difference(self._spellings):
-            self._spellings |= {code: f" u{code:x} {chr(code)}" for code in new}
-            self._start(*self._spelled(self._task, *self._steps[0][1:3]))
-            for played, text, commands, failed in self._steps[1:]:
-                self._reader.step(*self._spelled(played, text, commands), failed)
+_openings: WeakValueDictionary[object, Reading] = WeakValueDictionary()
 
-    def _spelled(
-        self, first: str, text: str, commands: tuple[str, ...]
-    ) -> tuple[str, str, tuple[str, ...]]:
-        first, text, *rest = (each.translate(self._spellings) for each in (first, text, *commands))
-        return first, text, tuple(rest)
+
+def opening(task: str, text: str, commands: tuple[str, ...], version: int | None) -> Reading:
+    """Begin an episode. Version 1 of the features reads neither symbols nor tool calls."""
+    reading = _openings.get(key := (task, text, commands, version))
+    if not (reading and reading.episodes):
+        reader = EpisodeReader(task, text, commands, reads_calls=version != 1)
+        steps = [(task, text, commands, False)]
+        reading = _openings[key] = Reading(reader, steps, None if version == 1 else {})
+    reading.episodes += 1
+    return reading
+
+
+def _spelled(step: Step, spellings: dict[int, str] | None) -> Step:
+    if not spellings:
+        return step
+    played, text, *commands = (each.translate(spellings) for each in (*step[:2], *step[2]))
+    return played, text, tuple(commands), step[3]
 
 
 @lru_cache(2**14)

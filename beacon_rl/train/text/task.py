@@ -6,9 +6,11 @@ Features speak of roles rather than words, so that they hold for a task about ot
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import chain
+from operator import iadd
 from typing import Any, NamedTuple, TypeVar
 
 from beacon_envs.calls import read_calls
@@ -49,13 +51,9 @@ class Option(NamedTuple):
     command: ParsedCommand
     match: TaskMatch
     names: tuple[str, ...]
-    keys: tuple[str, ...]  # its `use_key`, and then its names
+    keys: tuple[str, ...]  # a line break and the command, for its use; and then its names
     parts: tuple[bytes, ...]  # its features, and then a slot for each name
-
-
-def use_key(command: str) -> str:
-    """The key of what is known of a command's use. No name holds a line break."""
-    return f"\n{command}"
+    wording: str  # its words alone
 
 
 class Menu(NamedTuple):
@@ -91,6 +89,10 @@ def _cached(cache: dict[Any, Value], key: object, value: Value) -> Value:
         cache.clear()
     cache[key] = value
     return value
+
+
+def _joined(groups: Iterable[Iterable[Value]]) -> list[Value]:
+    return reduce(iadd, groups, [])  # faster than `chain`
 
 
 class Task:
@@ -171,27 +173,23 @@ class Task:
         return _option(text, style, match, words[-1] if words else "")
 
     def _read_menu(self, commands: tuple[str, ...]) -> Menu:
-        keys: list[str] = []
-        parts: list[bytes] = []
-        offered: list[bytes] = []
-        starts, names, clauses, wordings = [], set[str](), frozenset[int](), set()
         options = [self._options.get(text) or self.option(text) for text in commands]
-        for command, match, own_names, own_keys, own_parts in options:
-            starts.append(len(keys))
-            keys += own_keys
-            parts += own_parts
-            offered += match.offered
-            names.update(own_names)
-            wordings.add(command.words)
-            if match.clauses:
-                clauses |= match.clauses
+        columns: Any = zip(*options, strict=True) if options else [()] * len(Option._fields)
+        _, matches, names, keys, parts, wordings = columns
         if not self.style.numbered:
-            for start, features in zip(starts, _order_features(options), strict=True):
-                parts[start] += features
-        summary = b"".join(list(dict.fromkeys(offered))[:MOST_WORDS])
-        is_ambiguous = len(wordings) < len(commands) and not self.style.calls
-        symbols = telling_symbols(commands) if is_ambiguous else frozenset()
-        return Menu(keys, parts, names, clauses, summary, "\n".join(sorted(commands)), symbols)
+            ordered = zip(parts, _order_features(options), strict=True)
+            parts = [(first + order, *slots) for (first, *slots), order in ordered]
+        offered = dict.fromkeys(_joined([match.offered for match in matches]))
+        is_ambiguous = len(set(wordings)) < len(commands) and not self.style.calls
+        return Menu(
+            _joined(keys),
+            _joined(parts),
+            set(_joined(names)),
+            frozenset(_joined([match.clauses for match in matches if match.clauses])),
+            b"".join(list(offered)[:MOST_WORDS]),
+            "\n".join(sorted(commands)),
+            telling_symbols(commands) if is_ambiguous else frozenset(),
+        )
 
     def _roles_in(self, sentence: Sentence) -> tuple[object, ...]:
         """The roles of the task's words that it holds. If there are many, it restates the task,
@@ -236,7 +234,8 @@ def _option(text: str, style: Style, match: TaskMatch, last_word: str) -> Option
         if name not in style.fillers or name == last_word:
             parts.append(slot)
             names.append(name)
-    return Option(command, match, tuple(names), (use_key(text), *names), tuple(parts))
+    keys = f"\n{text}", *names
+    return Option(command, match, tuple(names), keys, tuple(parts), " ".join(command.words))
 
 
 @lru_cache(2**12)

@@ -173,16 +173,16 @@ class TextView:
             )
         self.allowed = None
         if commands and "action_mask" in info:
-            mask = np.asarray(info["action_mask"], dtype=bool)
+            mask = np.asarray(info["action_mask"])
             if mask.ndim != 1 or len(mask) < len(commands):
                 raise InputError(
                     f"{self.name} gave an action_mask of shape {mask.shape}, but it needs one flag "
                     f"for each of its {len(commands)} commands"
                 )
-            if np.count_nonzero(allowed := mask[: len(commands)]) < len(commands):
-                self.allowed = allowed
+            if not all(flags := mask[: len(commands)].tolist()):
+                self.allowed = np.array(flags, dtype=bool)
                 self.commands = tuple(
-                    c if on else "" for c, on in zip(commands, mask, strict=False)
+                    c if on else "" for c, on in zip(commands, flags, strict=True)
                 )
 
 

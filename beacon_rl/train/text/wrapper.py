@@ -1,7 +1,5 @@
 """A `TextView` as a Gymnasium environment with Discrete actions, for the small policies."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -10,7 +8,7 @@ import numpy as np
 from beacon_envs.success import Info
 from beacon_rl.errors import InputError
 from beacon_rl.train.observations import FeatureLists
-from beacon_rl.train.text.reader import EpisodeReader, SymbolReader
+from beacon_rl.train.text.reader import opening
 from beacon_rl.train.text.view import TextView
 
 TYPED_COMMANDS = 256  # the most that may be on offer, where the actions are strings
@@ -49,9 +47,8 @@ class TextFeatures(TextEvents):
 
     def __init__(self, env: gym.Env[Any, Any], version: int | None = None) -> None:
         super().__init__(env)
-        self._new_reader: Callable[..., EpisodeReader | SymbolReader] = SymbolReader
+        self._version = version
         if version == 1:
-            self._new_reader = partial(EpisodeReader, reads_calls=False)
             self._view.unlisted = range(len(self._view.unlisted))
         if not isinstance(env.action_space, gym.spaces.Discrete):
             self.action_space = gym.spaces.Discrete(TYPED_COMMANDS)
@@ -60,7 +57,7 @@ class TextFeatures(TextEvents):
         self.observation_space = FeatureLists()
         self._view.ask("drop_features")
         if self._view.has("drop_features") or not self._view.has("state_key"):
-            self.state_key = lambda: self._reader.state_key()
+            self.state_key = lambda: self._reading.state_key()
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         view = self._view
@@ -69,15 +66,16 @@ class TextFeatures(TextEvents):
         messages = view.ask("task_messages") or [{"content": view.task}]
         task = "\n".join(message["content"] for message in reversed(messages))
         text = task if view.text == view.task else view.text
-        self._reader = self._new_reader(task, text, view.commands)
-        return self._reader.features(), info
+        self._reading = opening(task, text, view.commands, self._version)
+        return self._reading.features, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
         view = self._view
         reward, terminated, truncated, info = view.step(action - self._first)
         info = self._with_mask(info, terminated or truncated)
-        self._reader.step(view.played, view.text, view.commands, not view.is_valid)
-        return self._reader.features(), reward, terminated, truncated, info
+        step = view.played, view.text, view.commands, not view.is_valid
+        self._reading = self._reading.after(step)
+        return self._reading.features, reward, terminated, truncated, info
 
     def _with_mask(self, info: Info, ended: bool = False) -> Info:
         view = self._view
