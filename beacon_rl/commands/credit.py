@@ -91,7 +91,6 @@ def main(argv: list[str]) -> int:
             page.add(replay(run), advantages=[step.advantage for step in credit])
     if page and runs:
         page.write()
-        print(f"Timelines: {options.html}", file=sys.stderr)
     for caveat in _caveats(runs, credits, unknown):
         print(f"warning: {caveat}", file=sys.stderr)
     return logs.finish()

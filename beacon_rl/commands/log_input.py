@@ -1,8 +1,10 @@
 """How the commands that read agents' logs take them, report their faults, and exit."""
 
 import argparse
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from beacon_rl.errors import InputError
@@ -12,6 +14,7 @@ from beacon_rl.runtime.traces.reader import LogReader, print_warning
 from beacon_rl.runtime.traces.usage import PRICE_SYNTAX, Price
 
 _ERRORS_SHOWN = 100
+_SOME_PRICES = "such as 3,15,0.3,3.75"
 
 
 def add_log_paths(parser: argparse.ArgumentParser) -> None:
@@ -21,19 +24,16 @@ def add_log_paths(parser: argparse.ArgumentParser) -> None:
 
 
 def add_price_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--price",
-        type=_price,
-        metavar=PRICE_SYNTAX,
-        help="the price of a million tokens, such as 3,15,0.3,3.75",
-    )
+    about = f"the price of a million tokens, {_SOME_PRICES}"
+    parser.add_argument("--price", type=_price, metavar=PRICE_SYNTAX, help=about)
 
 
 def _price(text: str) -> Price:
-    try:
-        return Price.parse(text)
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+    with suppress(ValueError):
+        prices = [float(part.strip().removeprefix("$")) for part in text.split(",")]
+        if len(prices) <= 4 and all(0 <= price < math.inf for price in prices):
+            return Price(*prices)
+    raise argparse.ArgumentTypeError(f"expected {PRICE_SYNTAX}, {_SOME_PRICES}, not {text!r}")
 
 
 def has_results(episode: Episode) -> bool:

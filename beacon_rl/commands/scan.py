@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import sys
 from collections.abc import Callable
 from itertools import count
@@ -12,7 +13,7 @@ from beacon_rl.commands.log_input import LogInput, add_log_paths, add_price_opti
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
 from beacon_rl.progress.discovery import DiscoveredMilestones
-from beacon_rl.reports.scan_summary import ScanSummary, describe
+from beacon_rl.reports.scan_summary import ScanSummary, amounts, describe
 from beacon_rl.runtime.replay import Replay, replay
 from beacon_rl.runtime.reporting.quotations import printable
 from beacon_rl.runtime.traces.formats import FORMAT_NAMES
@@ -52,16 +53,12 @@ def _as_json(run: Replay, price: Price | None) -> str:
     }
     if run.answers:
         row["answered_after"] = run.answers
-    if run.has_usage:
-        priced = price and not price.gaps(run.episode.steps)
-        for suffix, steps in (
-            ("", run.episode.steps),
-            ("_wasted", run.wasted),
-            ("_saved", run.saved),
-        ):
-            row[f"tokens{suffix}"] = sum(step.tokens or 0 for step in steps)
-            if price:
-                row[f"cost{suffix}"] = round(sum(map(price.of, steps), 0.0), 6) if priced else None
+    spent = amounts(run, price) if run.has_usage else {}
+    for name, amount in spent.items():
+        if name.startswith("tokens"):
+            row[name] = amount
+        elif name.startswith("cost"):
+            row[name] = None if math.isnan(spent["cost"]) else round(amount, 6)
     return json.dumps(row)
 
 
@@ -112,5 +109,4 @@ def main(argv: list[str]) -> int:
             print(f"warning: {caveat}", file=sys.stderr)
         if timeline:
             timeline.write()
-            print(f"Timelines: {options.html}", file=sys.stderr)
     return logs.finish()

@@ -1,16 +1,12 @@
 """What `scan` found, in words: a line for one run, and totals for many."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from beacon_rl.progress import REPLY, Step
+from beacon_rl.progress import REPLY
 from beacon_rl.runtime import Cause
 from beacon_rl.runtime.replay import Replay
 from beacon_rl.runtime.traces.usage import Price, no_money_because
-
-Part = Literal["wasted", "saved"]
-Unit = Literal["steps", "tokens", "money"]
 
 
 def count(number: int, noun: str) -> str:
@@ -31,10 +27,15 @@ def describe(run: Replay) -> str:
     return f"{', '.join(parts)}: {run.reason}"
 
 
-class Amount(NamedTuple):
-    steps: int
-    tokens: int
-    money: float
+def amounts(run: Replay, price: Price | None) -> dict[str, float]:
+    """The run's `steps`, `tokens` and `cost`, each also with the suffix `_wasted` and `_saved`."""
+    found: dict[str, float] = {}
+    for suffix, steps in ("", run.episode.steps), ("_wasted", run.wasted), ("_saved", run.saved):
+        found[f"steps{suffix}"] = len(steps)
+        found[f"tokens{suffix}"] = sum(step.tokens or 0 for step in steps)
+        if price:
+            found[f"cost{suffix}"] = sum(map(price.of, steps), 0.0)
+    return found
 
 
 class RunTotals(NamedTuple):
@@ -43,9 +44,7 @@ class RunTotals(NamedTuple):
     task: str
     success: bool | None
     cut_short: bool
-    whole: Amount
-    wasted: Amount
-    saved: Amount
+    amounts: dict[str, float]
 
 
 class ScanSummary:
@@ -65,29 +64,21 @@ class ScanSummary:
             self._price_gaps |= self._price.gaps(episode.steps)
         if not run.judged:
             return
-        amounts = map(self._amount, (episode.steps, run.wasted, run.saved))
-        self.runs.append(RunTotals(episode.task, episode.success, run.cut_short, *amounts))
-        self._counts.update(
-            compactions=episode.compactions,
-            halted=run.halt_step is not None,
-            progressed=bool(run.milestones),
-        )
+        spent = amounts(run, self._price)
+        self.runs.append(RunTotals(episode.task, episode.success, run.cut_short, spent))
+        self._counts.update(compactions=episode.compactions, halted=run.halt_step is not None)
+        self._counts.update(steps=len(episode.steps), progressed=bool(run.milestones))
         if run.finding:
             self.causes[run.finding.cause] += 1
-            self._counts.update(
-                kept=len(run.milestones), stalled_with_progress=bool(run.milestones)
-            )
-
-    def _amount(self, steps: Sequence[Step]) -> Amount:
-        money = sum(map(self._price.of, steps)) if self._price else 0.0
-        return Amount(len(steps), sum(step.tokens or 0 for step in steps), money)
+            self._counts["kept"] += len(run.milestones)
+            self._counts["stalled_with_progress"] += bool(run.milestones)
 
     def rows(self) -> list[tuple[str, str]]:
         """Labelled lines."""
         runs, counts = self.runs, self._counts
         if not runs:
             return [("Runs", "none that could be judged")]
-        steps = count(sum(run.whole.steps for run in runs), "step")
+        steps = count(counts["steps"], "step")
         compactions = count(counts["compactions"], "compaction")
         causes = [f"{cause.replace('_', ' ')} {self.causes[cause]:,}" for cause in Cause]
         causes += [f"a limit {self.causes[None]:,}"] if self.causes[None] else []
@@ -114,13 +105,17 @@ class ScanSummary:
         return [*rows, ("", "Brackets are 95% intervals.")]
 
     def _usage_rows(self) -> list[tuple[str, str]]:
-        if not (runs := [run for run in self.runs if run.whole.tokens]):
+        if not (runs := [run for run in self.runs if run.amounts["tokens"]]):
             return []
         among = f": in the {count(len(runs), 'run')} with usage" if runs != self.runs else ""
-        priced = self._price and not self._price_gaps
-        units: list[Unit] = ["tokens", "money"] if priced else ["tokens"]
-        parts: list[Part] = ["wasted", "saved"]
-        return [(f"{p.title()} {u}", _share(runs, p, u) + among) for u in units for p in parts]
+        units = {"tokens": "tokens"}
+        if self._price and not self._price_gaps:
+            units["money"] = "cost"
+        return [
+            (f"{part.title()} {name}", _share(runs, part, unit) + among)
+            for name, unit in units.items()
+            for part in ("wasted", "saved")
+        ]
 
     def caveats(self) -> list[str]:
         """What could not be judged, lest a log that we misread pass for a healthy one."""
@@ -128,10 +123,9 @@ class ScanSummary:
         found = [f"{count(empty, 'run')} had no tool calls"] if empty else []
         if unanswered:
             found.append(f"{count(unanswered, 'call')} had no result in the log to judge")
-        if self._price and (uncounted := sum(not run.whole.tokens for run in self.runs)):
-            found.append(
-                f"{count(uncounted, 'run')} had no token usage, step by step, to put a price on"
-            )
+        if self._price and (uncounted := sum(not run.amounts["tokens"] for run in self.runs)):
+            runs = count(uncounted, "run")
+            found.append(f"{runs} had no token usage, step by step, to put a price on")
         return [*found, no_money_because(self._price_gaps)] if self._price_gaps else found
 
 
@@ -141,13 +135,13 @@ def _runs_share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,}, {proportion(part, whole).format(1, percent=True)} %"
 
 
-def _share(runs: list[RunTotals], part: Part, unit: Unit) -> str:
+def _share(runs: list[RunTotals], part: str, unit: str) -> str:
     from beacon_rl.reports.stats import ratio
 
-    parts = [getattr(getattr(run, part), unit) for run in runs]
-    wholes = [getattr(run.whole, unit) for run in runs]
-    digits = 0 if unit != "money" else 2 if sum(wholes) >= 1 else 4
-    amounts = f"{sum(parts):,.{digits}f} of {sum(wholes):,.{digits}f}"
+    parts = [run.amounts[f"{unit}_{part}"] for run in runs]
+    wholes = [run.amounts[unit] for run in runs]
+    digits = 0 if unit != "cost" else 2 if sum(wholes) >= 1 else 4
+    sums = f"{sum(parts):,.{digits}f} of {sum(wholes):,.{digits}f}"
     if not any(parts):  # a bootstrap would claim certainty
-        return amounts
-    return f"{amounts}, {ratio(parts, wholes, [r.task for r in runs]).format(1, percent=True)} %"
+        return sums
+    return f"{sums}, {ratio(parts, wholes, [r.task for r in runs]).format(1, percent=True)} %"

@@ -1,7 +1,7 @@
 """One self-contained HTML page with the timeline of each scanned run."""
 
+import sys
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class Timeline:
         self._path, self._excerpts, self._summary = path, excerpts, ScanSummary(price)
         self._sections: list[tuple[int, str]] = []
         self._credited = False
-        source = resources.files(__package__).joinpath("timeline.html").read_text("utf-8")
+        source = Path(__file__).with_suffix(".html").read_text("utf-8")
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         self._macros: Any = environment.from_string(source).module
 
@@ -78,6 +78,7 @@ class Timeline:
         rows, caveats = self._summary.rows(), self._summary.caveats()
         page = self._macros.page(rows, caveats, sections, self._excerpts, self._credited)
         write_atomically(self._path, page.encode(errors="replace"), 0o600)
+        print(f"Timelines: {self._path}", file=sys.stderr)
 
 
 def _is_replaceable(path: Path) -> bool:
@@ -102,15 +103,12 @@ def _row(step: Step, verdict: Verdict | None, excerpts: bool) -> dict[str, objec
         kind = "unjudged"
     else:
         kind = "milestone" if verdict.milestones else "fresh" if verdict.fresh else "stale"
-    level = verdict.level if verdict and verdict.level is not Level.CONTINUE else ""
     return {
+        "logged": step,
         "kind": kind,
-        "level": level,
+        "level": verdict.level if verdict and verdict.level is not Level.CONTINUE else "",
         "news": verdict.reason if verdict and verdict.escalated else "",
         "milestones": list(map(printable, verdict.milestones)) if verdict else [],
-        "compaction": step.after_compaction,
-        "user_turn": step.after_user_turn,
-        "parallel": step.same_turn,
         "tokens": f"{step.tokens:,}" if step.tokens else "",
         "call": _call_quotation(event) if excerpts else call_outline(event),
         "result": _quotation(event.result) if excerpts else _result_outline(step),
@@ -121,11 +119,11 @@ def _result_outline(step: Step) -> str:
     if not step.answered or step.event.tool == REPLY:
         return ""
     text, status = unwrap(step.event.result, without_notices)
+    lines = count(len(text.splitlines()), "line")
     # A number that only looks like a status may be part of the text.
-    ending = (
-        f"exit status {status}" if status and status < 256 else "error" * bool(step.event.is_error)
-    )
-    return ", ".join(filter(None, [count(len(text.splitlines()), "line"), ending]))
+    if status and status < 256:
+        return f"{lines}, exit status {status}"
+    return f"{lines}, error" if step.event.is_error else lines
 
 
 def _call_quotation(event: ToolEvent) -> str:

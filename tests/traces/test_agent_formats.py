@@ -95,6 +95,17 @@ def test_inspect(name):
     assert helper.events[0].result == "contents of c.py\n" * 10
 
 
+@pytest.mark.parametrize(
+    ("value", "reward", "warning"), [("P", 0.5, "give C or I"), ({"a": 1}, None, "left out")]
+)
+def test_an_inspect_score_that_is_no_outcome_draws_a_warning(write, value, reward, warning):
+    sample = {"id": 1, "messages": [], "scores": {"judge": {"value": value}}}
+    log, warnings = {"version": 2, "eval": {"task": "t"}, "samples": [sample]}, []
+    (episode,) = read_episodes(write("log.json", log), warnings.append)
+    assert (episode.task, episode.success, episode.reward) == ("t/1", None, reward)
+    assert warning in warnings[0]
+
+
 def test_an_eval_file_with_deflate_a_damaged_sample_or_one_over_the_limit(tmp_path, monkeypatch):
     log = json.loads(gzip.decompress((SAMPLES / "inspect.json.gz").read_bytes()))
     with zipfile.ZipFile(tmp_path / "old.eval", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -1,13 +1,11 @@
 """Checked access to the values in a log record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 from beacon_rl.errors import InputError
-
-Record = dict[str, Any]
 
 EXPORT_ADVICE = (
     'export its runs as our JSON Lines, {"id": ..., "messages": [OpenAI chat messages]} on each '
@@ -16,17 +14,22 @@ EXPORT_ADVICE = (
 
 
 class MalformedRecord(ValueError):
-    """A record does not fit its format. `located` adds the file and the line."""
+    """A record does not fit its format. `reported` adds the file and the line."""
+
+
+def must_be(what: str, expected: str, found: object) -> MalformedRecord:
+    return MalformedRecord(f"{what} must be {expected}, not {found!r:.60}")
 
 
 @contextmanager
-def located(source: str) -> Iterator[None]:
+def reported(source: str, on_error: Callable[[InputError], None]) -> Iterator[None]:
+    """Tell `on_error` of a fault in the record at `source`, and go on."""
     try:
         yield
     except MalformedRecord as error:
-        raise InputError(f"{source}: {error}") from None
+        on_error(InputError(f"{source}: {error}"))
     except RecursionError:
-        raise InputError(f"{source}: the JSON is nested too deeply") from None
+        on_error(InputError(f"{source}: the JSON is nested too deeply"))
 
 
 @contextmanager
@@ -38,19 +41,45 @@ def within(part: str) -> Iterator[None]:
         raise MalformedRecord(f"{part}: {error}") from None
 
 
-def as_object(value: object, what: str) -> Record:
-    if not isinstance(value, dict):
-        raise MalformedRecord(f"{what} must be an object, not {value!r:.60}")
-    return value
+class Record(dict[str, Any]):
+    """A JSON object in a log, in which any value may be missing or of the wrong type."""
 
+    @staticmethod
+    def of(value: object, what: str) -> "Record":
+        if not isinstance(value, dict):
+            raise must_be(what, "an object", value)
+        return Record(value)
 
-def as_objects(value: object, what: str) -> list[Record]:
-    """A list of objects. A missing list is an empty one."""
-    if value is None:
-        return []
-    if not isinstance(value, list):
-        raise MalformedRecord(f"{what} must be a list, not {value!r:.60}")
-    return [as_object(item, f"item {number} of {what}") for number, item in enumerate(value, 1)]
+    @staticmethod
+    def or_empty(value: object) -> "Record":
+        """For a place in which other kinds of value are valid too, and tell us nothing."""
+        return Record(value) if isinstance(value, dict) else Record()
+
+    def object_at(self, *path: str | int) -> "Record":
+        """The object at `path`. A missing one is an empty one."""
+        return Record.of(dig(self, *path) or {}, f"`{path[-1]}`")
+
+    def objects_at(self, *path: str | int) -> list["Record"]:
+        """The list of objects at `path`. A missing list is an empty one."""
+        if (items := dig(self, *path)) is None:
+            return []
+        if not isinstance(items, list):
+            raise must_be(f"`{path[-1]}`", "a list", items)
+        for number, item in enumerate(items, 1):
+            if not isinstance(item, dict):
+                raise must_be(f"item {number} of `{path[-1]}`", "an object", item)
+        return list(map(Record, items))
+
+    def first_of(self, *keys: str) -> Any:
+        """The value of the first of `keys` that has one."""
+        for key in keys:
+            if (value := self.get(key)) is not None:
+                return value
+        return None
+
+    @property
+    def time(self) -> float | None:
+        return as_time(self["timestamp"]) if "timestamp" in self else None
 
 
 def dig(value: object, *path: str | int) -> Any:
@@ -65,9 +94,9 @@ def dig(value: object, *path: str | int) -> Any:
     return value
 
 
-def first_of(record: Record, *keys: str) -> Any:
-    """The value of the first of `keys` that has one."""
-    return next((record[key] for key in keys if record.get(key) is not None), None)
+def listed(value: object) -> list[Any]:
+    """The items of a list. Any other value has none."""
+    return value if isinstance(value, list) else []
 
 
 def as_tool_name(value: object) -> str:

@@ -15,7 +15,7 @@ from typing import Any, NoReturn, cast
 from beacon_rl.errors import InputError
 from beacon_rl.progress import REPLY, Episode
 from beacon_rl.runtime.reporting.quotations import printable
-from beacon_rl.runtime.traces.fields import EXPORT_ADVICE, as_object, located
+from beacon_rl.runtime.traces.fields import EXPORT_ADVICE, Record, dig, reported
 from beacon_rl.runtime.traces.formats import (
     FORMAT_NAMES,
     FORMATS,
@@ -106,10 +106,10 @@ class LogReader:
             elif self._is_new(path):
                 yield from self._log(path, self._records(path))
         if spans := self._waiting_spans:
-            episodes = sorted(self._attempt(str(spans.log.path), spans.finish), key=_source)
-            for source, of_one_file in groupby(episodes, _source):
-                self._given = self._given_for[source]
-                yield from self._judgeable(source, of_one_file, [spans])
+            with reported(str(spans.log.path), self._on_error):
+                for source, of_one_file in groupby(sorted(spans.finish(), key=_source), _source):
+                    self._given = self._given_for[source]
+                    yield from self._judgeable(source, of_one_file, [spans])
         for text, (place, *others) in self._notes.items():
             self._warn(f"{place}{f' and {len(others):,} more' if others else ''}: {text}")
         for given, logs in self._unjudged.items():
@@ -149,15 +149,15 @@ class LogReader:
         elif unread:
             self._warn(f"{folder}: {_not_read(unread)}")
 
-    def _trial(self, trial: harbor.Trial) -> list[Episode]:
+    def _trial(self, trial: harbor.Trial) -> Iterator[Episode]:
         def runs_in(path: Path) -> list[Episode]:
             new = _may_be_a_log(path) and self._is_new(path)
             return list(self._episodes(path, self._records(path), {}, [])) if new else []
 
-        if not self._is_new(trial.folder):
-            return []
-        self._judged.add(self._given)
-        return self._attempt(str(trial.folder), lambda: [trial.episode(runs_in, self._note)])
+        if self._is_new(trial.folder):
+            self._judged.add(self._given)
+            with reported(str(trial.folder), self._on_error):
+                yield trial.episode(runs_in, self._note)
 
     def _note(self, place: str, text: str) -> None:
         self._notes[text].append(place)
@@ -181,14 +181,16 @@ class LogReader:
         early: list[tuple[str, Any]] = []  # records that came before any that we know
         for source, value in records:
             early.append((source, value))
-            if not used and (unread := unread_format(value)):
+            record = Record.or_empty(value)
+            if not used and (unread := unread_format(record)):
                 break
-            owner = next((f for f in formats if isinstance(value, dict) and f.claims(value)), None)
+            owner = next((each for each in formats if each.claims(record)), None)
             if owner and used[-1:] != [owner]:
                 used[:] = [*(other for other in used if other is not owner), owner]
             if used:
                 for source, value in early:
-                    yield from self._attempt(source, _add, used[-1], value, source)
+                    with reported(source, self._on_error):
+                        yield from list(used[-1].add(Record.of(value, "a record"), source))
                 early.clear()
             elif len(early) >= _RECORDS_TO_TELL_A_FORMAT:
                 break
@@ -199,7 +201,8 @@ class LogReader:
                 self._given_for[str(path)] = self._given
                 used.remove(owner)
             else:
-                yield from self._attempt(str(path), owner.finish)
+                with reported(str(path), self._on_error):
+                    yield from list(owner.finish())
         if early and others is not None:
             others[path] = unread
         elif early:
@@ -222,16 +225,6 @@ class LogReader:
                 yield from held
             else:
                 self._unjudged[self._given].append(log)
-
-    def _attempt(
-        self, source: str, read: Callable[..., Iterable[Episode]], *arguments: object
-    ) -> list[Episode]:
-        try:
-            with located(source):
-                return list(read(*arguments))
-        except InputError as error:
-            self._on_error(error)
-            return []
 
     def _records(self, path: Path | None) -> _Records:
         """A file's records. A list of messages or events is one; any other stands for its items."""
@@ -282,15 +275,10 @@ class LogReader:
         return len(self._read) > count
 
 
-def _add(owner: LogFormat, value: object, source: str) -> Iterable[Episode]:
-    return owner.add(as_object(value, "a record"), source)
-
-
 def _as_record(value: Any) -> Any:
-    first = value[0] if isinstance(value, list) and value else None
-    if is_message(first):
+    if is_message(dig(value, 0)):
         return {"messages": value}
-    return {"history": value} if openhands.is_event(first) else value
+    return {"history": value} if openhands.is_event(dig(value, 0)) else value
 
 
 def _may_be_a_log(path: Path) -> bool:

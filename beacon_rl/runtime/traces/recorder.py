@@ -4,11 +4,14 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from beacon_rl.progress import Episode, Step, ToolEvent, is_notice, without_notices
-from beacon_rl.runtime.traces.usage import Usage
+from beacon_rl.runtime.message_content import as_arguments, as_text
+from beacon_rl.runtime.traces.fields import as_flag, as_tool_name
+from beacon_rl.runtime.traces.usage import Usage, read_usage
 
 _RANDOM_ID = 20  # characters
 _NUDGES_IN_A_ROW = 3  # a person may well say "yes" twice
@@ -47,7 +50,10 @@ class _Turn:
 
 
 class StepRecorder:
-    """Groups calls into turns, and pairs them with results, which may come in any order."""
+    """Groups calls into turns, and pairs them with results, which may come in any order.
+
+    It takes names, arguments, content and usage as they stand in the log.
+    """
 
     def __init__(self) -> None:
         self._turns = [_Turn(over=True)]  # the first stands for what precedes the model's
@@ -77,26 +83,26 @@ class StepRecorder:
         """Something reached the model that is no step and no person's word."""
         self._turns[-1].over = True
 
-    def said(self, text: str) -> None:
-        if text:
+    def said(self, content: object) -> None:
+        if text := as_text(content):
             self._turns[-1].texts.append(text)
 
-    def used(self, usage: Usage, response_id: object = None) -> None:
+    def used(self, usage: object, response_id: object = None) -> None:
         """Count tokens for this turn. Counts with one `response_id` are updates of each other."""
-        counts = self._turns[-1].usage
+        counts, latest = self._turns[-1].usage, read_usage(usage)
         key = len(counts) if response_id is None else str(response_id)
-        counts[key] = max(usage, counts.get(key, usage))
+        counts[key] = max(latest, counts.get(key, latest))
 
     def call(
         self,
         call_id: object,
-        tool: str,
-        arguments: Mapping[str, Any],
+        tool: object,
+        arguments: object,
         time: float | None = None,
-        *,
         may_repeat: bool = False,
     ) -> None:
         """Record a call. With `may_repeat`, a second record of it needs a result of its own."""
+        tool, arguments = as_tool_name(tool), as_arguments(arguments)
         turn, number, key = self._turns[-1], len(self._turns), str(call_id)
         earlier = self._latest.get(key) if may_repeat else None
         if earlier and (earlier.tool, earlier.arguments) != (tool, arguments):
@@ -120,8 +126,8 @@ class StepRecorder:
     def result(
         self,
         call_id: object,
-        text: str,
-        is_error: bool | None = None,
+        content: object,
+        is_error: object = None,
         time: float | None = None,
         stated: Mapping[str, Any] | None = None,
     ) -> None:
@@ -130,6 +136,7 @@ class StepRecorder:
         A result whose call is not in the log, as in a trimmed history, answers nothing.
         """
         self._turns[-1].over = True
+        text, is_error = as_text(content), as_flag(is_error)
         waiting = self._open if call_id is None else self._waiting.get(str(call_id))
         if waiting is None:
             self._early[str(call_id)] = text, is_error
@@ -142,13 +149,13 @@ class StepRecorder:
                 call.answer = ToolEvent(call.tool, call.arguments, text, is_error, observation)
                 return
 
-    def heard(self, text: str, person: bool | None = None) -> None:
+    def heard(self, content: object, person: bool | None = None) -> None:
         """A message to the model that is no tool's result.
 
         Where the log does not say whether a `person` wrote it, only new words are taken for one:
         a harness's "Continue, 7 turns left" has nothing new to say.
         """
-        turn = self._turns[-1]
+        turn, text = self._turns[-1], as_text(content)
         turn.over = turn.over or bool(text)
         if is_notice(text) or not (text := without_notices(text).strip()):
             return
@@ -168,25 +175,27 @@ class StepRecorder:
         self._just_compacted = self._turns[-1].compacted = self._turns[-1].over = True
 
     def episode(self, name: str, source: str) -> Episode:
-        steps = tuple(step for _, step in self._steps())
+        steps = tuple(step for _, step in self._steps)
         return Episode(name, name, None, steps, self._compactions, source, self._prompt)
 
     def call_keys(self) -> list[int]:
         """For each step, a key that only a copy of its call has, or 0 if nothing tells."""
         keys = []
-        for call, _ in self._steps():
+        for call, _ in self._steps:
             random = len(call.id) >= _RANDOM_ID  # some hosts number their calls instead
             key = hash((call.id, repr(call.answer), random or call.time))
             keys.append(key if random or call.time else 0)
         return keys
 
-    def _steps(self) -> Iterator[tuple[_Call, Step]]:
-        """A turn's tokens go to its first step or, if it has none, to the next step."""
+    @cached_property
+    def _steps(self) -> list[tuple[_Call, Step]]:
+        """Once all is recorded. A turn's tokens go to its first step or, with none, to the next."""
+        steps: list[tuple[_Call, Step]] = []
         counted = any(usage.tokens for turn in self._turns for usage in turn.usage.values())
-        owed, compacted, person, woken, started = Usage(), False, False, False, False
+        owed: list[Usage] = []
+        compacted = person = woken = False
         for turn, nudged in self._turns_and_nudges():
-            for usage in turn.usage.values():
-                owed = owed.plus(usage)
+            owed += turn.usage.values()
             thought, same_turn = "\n".join(turn.texts), False
             calls = turn.calls
             if nudged:
@@ -203,25 +212,26 @@ class StepRecorder:
                     "thought": thought,
                     "same_turn": same_turn,
                     "after_compaction": compacted,
-                    "after_user_turn": person and started,
-                    "after_wake_up": woken and started and not person and not nudged,
+                    "after_user_turn": person and bool(steps),
+                    "after_wake_up": woken and bool(steps) and not person and not nudged,
                     "time": call.time,
-                    **(owed._asdict() if counted else {}),
+                    **(Usage(*map(sum, zip(*owed, strict=True)))._asdict() if counted else {}),
                     **call.stated,
                 }
-                yield call, Step(answer or ToolEvent(call.tool, call.arguments), **fields)
-                owed, started, same_turn = Usage(), True, True
+                steps.append((call, Step(answer or ToolEvent(call.tool, call.arguments), **fields)))
+                owed, same_turn = [], True
                 compacted = person = woken = False
             compacted |= turn.compacted
             person |= turn.person_spoke and not nudged
             woken |= bool(turn.heard) and not calls
+        return steps
 
     def _turns_and_nudges(self) -> Iterator[tuple[_Turn, bool]]:
         """Each turn, and whether it is one of a run of replies that a harness told to go on."""
 
         def is_nudged(turn: _Turn) -> bool:
-            repeated = all(self._heard[words] > 1 for words in turn.heard)
-            return not turn.calls and bool(turn.heard) and repeated
+            answered = not turn.calls and bool(turn.heard)
+            return answered and all(self._heard[words] > 1 for words in turn.heard)
 
         yield self._turns[0], False
         for nudged, group in groupby(self._turns[1:], is_nudged):

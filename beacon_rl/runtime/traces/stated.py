@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import zip_longest
 
 from beacon_rl.progress import Episode
 from beacon_rl.progress.milestones import Milestone, as_milestone
-from beacon_rl.runtime.traces.fields import MalformedRecord, Record, first_of
+from beacon_rl.runtime.traces.fields import MalformedRecord, Record, must_be
 
 FORMAT_KEY, FORMAT_VERSION = "beacon_rl_log", 3
+_HOW_TO_STATE = 'state it with "success": true or false, beside the "reward"'
 
 _YES = (
     *("true", "t", "yes", "y", "ok", "pass", "passed", "success", "successful", "succeeded"),
@@ -38,9 +38,7 @@ def as_outcome(value: object) -> bool | float | None:
     try:
         return _number(word)
     except ValueError:
-        raise MalformedRecord(
-            f"`success` must be true, false or null, or a word such as pass, not {value!r:.40}"
-        ) from None
+        raise must_be("`success`", "true, false or null, or a word such as pass", value) from None
 
 
 def success_of(outcome: bool | float | None) -> bool | None:
@@ -48,23 +46,26 @@ def success_of(outcome: bool | float | None) -> bool | None:
     return bool(outcome) if outcome in (0, 1) else None
 
 
-def with_stated_fields(episode: Episode, run: Record, warn: Callable[[str], None]) -> Episode:
-    """`episode` with the id, task, outcome and scores that its record gives."""
-    name = first_of(run, "id", "instance_id", "trajectory_id")
+def with_stated_fields(
+    episode: Episode, run: Record, warn: Callable[[str], None], advice: str = _HOW_TO_STATE
+) -> Episode:
+    """`episode` with the id, task, outcome and scores that its record gives. The `advice` says how
+    to settle an outcome that a number leaves open."""
+    name = run.first_of("id", "instance_id", "trajectory_id")
     name = episode.id if name in (None, "") else str(name)
-    task = first_of(run, "task", "task_id", "instance_id")
-    steps = episode.steps
-    if scores := _scores(run.get("step_scores"))[: len(steps)]:
-        pairs = zip_longest(steps, scores)
-        steps = tuple(
-            step if score is None else replace(step, score=score) for step, score in pairs
-        )
-    success, reward = _outcome(run, warn)
+    task = run.first_of("task", "task_id", "instance_id")
     task = name if task in (None, "") else str(task)
-    return replace(episode, id=name, task=task, success=success, reward=reward, steps=steps)
+    steps = list(episode.steps)
+    for number, score in enumerate(_scores(run.get("step_scores"))[: len(steps)]):
+        if score is not None:
+            steps[number] = replace(steps[number], score=score)
+    success, reward = _outcome(run, warn, advice)
+    return replace(episode, id=name, task=task, success=success, reward=reward, steps=tuple(steps))
 
 
-def _outcome(run: Record, warn: Callable[[str], None]) -> tuple[bool | None, float | None]:
+def _outcome(
+    run: Record, warn: Callable[[str], None], advice: str
+) -> tuple[bool | None, float | None]:
     """A run's success and its reward."""
     stated = as_outcome(run.get("success"))
     try:
@@ -77,10 +78,8 @@ def _outcome(run: Record, warn: Callable[[str], None]) -> tuple[bool | None, flo
         stated = reward
     if stated is not None and success_of(stated) is None:
         reward = stated if reward is None else reward
-        warn(
-            "a number other than 1 or 0 does not say whether a run succeeded, so that is unknown; "
-            'state it with "success": true or false, beside the "reward"'
-        )
+        cause = "a number other than 1 or 0 does not say whether a run succeeded"
+        warn(f"{cause}, so that is unknown; {advice}")
     return success_of(stated), None if reward is None else float(reward)
 
 
@@ -90,7 +89,7 @@ def _scores(value: object) -> list[float | None]:
             return [None if score is None else float(score) for score in value or ()]
     except (TypeError, ValueError, OverflowError):
         pass
-    raise MalformedRecord(f"`step_scores` must be a list of numbers, not {value!r:.60}")
+    raise must_be("`step_scores`", "a list of numbers", value)
 
 
 def _number(value: object) -> float | None:
@@ -140,7 +139,7 @@ _STEP_FIELDS: dict[str, tuple[Callable[[object], object], str]] = {
 }
 
 
-def stated_fields(message: Record) -> Record:
+def stated_fields(message: Record) -> dict[str, object]:
     """The fields of `Step` that this tool message gives, and its event's `observation`."""
     stated = {}
     for name in _STEP_FIELDS.keys() & message.keys():
@@ -149,7 +148,7 @@ def stated_fields(message: Record) -> Record:
             if value is not None:
                 stated[name] = convert(value)
         except (ValueError, OverflowError):
-            raise MalformedRecord(f"`{name}` must be {expected}, not {value!r:.40}") from None
+            raise must_be(f"`{name}`", expected, value) from None
     if type(message.get("observation")) is int:  # other logs keep text under this name
         stated["observation"] = message["observation"]
     return stated

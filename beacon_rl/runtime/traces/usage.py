@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from beacon_rl.errors import InputError
 from beacon_rl.progress import Step
-from beacon_rl.runtime.traces.fields import Record, dig
+from beacon_rl.runtime.traces.fields import dig
 
 PRICE_SYNTAX = "INPUT,OUTPUT[,CACHED[,CACHE_WRITE]]"
 
@@ -44,9 +43,6 @@ class Usage(NamedTuple):
     cached_tokens: int = 0
     cache_write_tokens: int = 0
 
-    def plus(self, other: "Usage") -> "Usage":
-        return Usage(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
-
 
 def read_usage(usage: object) -> Usage:
     """What a `usage` object counts. Without one, everything is 0."""
@@ -63,7 +59,7 @@ def read_usage(usage: object) -> Usage:
     return Usage(total, written, cached, cache_writes)
 
 
-def _count(usage: Record, *paths: str) -> int:
+def _count(usage: object, *paths: str) -> int:
     values = (dig(usage, *path.split(".")) for path in paths)
     # Exporters of spans, and spreadsheets, write numbers as text.
     numbers = (float(n) if isinstance(n, str) and n.isdecimal() else n for n in values)
@@ -78,19 +74,10 @@ class Price(NamedTuple):
     cached: float = math.nan
     cache_write: float = math.nan
 
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        try:
-            prices = [float(part.strip().removeprefix("$")) for part in text.split(",")]
-        except ValueError:
-            prices = []
-        if not 1 <= len(prices) <= 4 or not all(0 <= price < math.inf for price in prices):
-            raise InputError(f"expected {PRICE_SYNTAX}, such as 3,15,0.3,3.75, not {text!r}")
-        return cls(*prices)
-
     def of(self, step: Step) -> float:
         """The cost of a step, or NaN if that needs a price or a count that we lack."""
-        if step.tokens and step.output_tokens is None and not self._is_flat:
+        is_flat = math.isnan(self.output) or self.output == self.input
+        if step.tokens and step.output_tokens is None and not is_flat:
             return math.nan
         amounts = zip(_by_kind(step), self, strict=True)
         return sum(tokens * price for tokens, price in amounts if tokens) / 1e6
@@ -106,10 +93,6 @@ class Price(NamedTuple):
                 if tokens and math.isnan(price)
             } or {"the logs do not say which of their tokens are output"}
         return found
-
-    @property
-    def _is_flat(self) -> bool:
-        return math.isnan(self.output) or self.output == self.input
 
 
 def _by_kind(step: Step) -> tuple[int, ...]:

@@ -10,10 +10,12 @@ from typing import Any
 from beacon_rl.errors import InputError
 from beacon_rl.files import write_atomically
 from beacon_rl.progress import Episode, Step
-from beacon_rl.runtime.traces.fields import Record
 from beacon_rl.runtime.traces.stated import FORMAT_KEY, FORMAT_VERSION
 
-_DEFAULTS = {field.name: field.default for field in fields(Step) if field.name != "event"}
+_OF_A_RUN = ("id", "task", "success", "reward", "compactions")
+# These are written only where they differ from their defaults.
+_OF_AN_EVENT = {"is_error": None, "observation": None}
+_OF_A_STEP = {field.name: field.default for field in fields(Step) if field.name != "event"}
 
 
 def write_episodes(
@@ -39,41 +41,30 @@ def write_episodes(
 
 
 def _line(episode: Episode) -> bytes:
-    prompt: list[Record] = [{"role": "user", "content": episode.prompt}] if episode.prompt else []
     try:
-        run = {
-            FORMAT_KEY: FORMAT_VERSION,
-            "id": episode.id,
-            "task": episode.task,
-            "success": episode.success,
-            "reward": episode.reward,
-            "compactions": episode.compactions,
-            "messages": prompt + _messages(episode.steps),
-        }
+        stated = {name: getattr(episode, name) for name in _OF_A_RUN}
+        run = {FORMAT_KEY: FORMAT_VERSION, **stated, "messages": _messages(episode)}
         return json.dumps(run, allow_nan=False, default=_plain).encode() + b"\n"
     except (TypeError, ValueError) as error:
         raise InputError(f"cannot write episode {episode.id} as JSON: {error}") from None
 
 
-def _messages(steps: Iterable[Step]) -> list[Record]:
-    messages: list[Record] = []
-    calls: list[Record] = []
-    for number, step in enumerate(steps, 1):
-        if not step.same_turn or not messages:
+def _messages(episode: Episode) -> list[object]:
+    messages: list[object] = [{"role": "user", "content": episode.prompt}] if episode.prompt else []
+    calls: list[object] = []
+    for number, step in enumerate(episode.steps, 1):
+        if not step.same_turn or number == 1:
             calls = []
             messages.append({"role": "assistant", "content": None, "tool_calls": calls})
         event, call_id = step.event, f"call_{number}"
         arguments = json.dumps(dict(event.arguments), default=_plain)
         function = {"name": event.tool, "arguments": arguments}
         calls.append({"id": call_id, "type": "function", "function": function})
-        answer: Record = {"role": "tool", "tool_call_id": call_id, "content": event.result}
-        if event.is_error is not None:
-            answer["is_error"] = event.is_error
-        if event.observation is not None:
-            answer["observation"] = event.observation
-        for name, default in _DEFAULTS.items():
-            if (value := getattr(step, name)) != default:
-                answer[name] = value
+        answer: dict[str, Any] = {"role": "tool", "tool_call_id": call_id, "content": event.result}
+        for holder, defaults in (event, _OF_AN_EVENT), (step, _OF_A_STEP):
+            for name, default in defaults.items():
+                if (value := getattr(holder, name)) != default:
+                    answer[name] = value
         messages.append(answer)
     return messages
 

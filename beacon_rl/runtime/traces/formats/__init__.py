@@ -1,6 +1,6 @@
 """The formats of logs, one a file."""
 
-from beacon_rl.runtime.traces.fields import dig
+from beacon_rl.runtime.traces.fields import Record, dig, listed
 from beacon_rl.runtime.traces.formats.atif import AtifLog
 from beacon_rl.runtime.traces.formats.base import LogFormat
 from beacon_rl.runtime.traces.formats.claude_code import ClaudeCodeLog
@@ -43,19 +43,17 @@ FORMAT_NAMES = (
 )
 
 
-def unread_format(record: object) -> str | None:
+def unread_format(record: Record) -> str | None:
     """The name of the well-known format that this record is in, if we do not read it."""
-    if not isinstance(record, dict):
-        return None
-    listed = record.get("messages")
-    messages = [record, record.get("message"), *(listed if isinstance(listed, list) else ())]
-    parts = isinstance(dig(listed, 0, "parts"), list) and dig(listed, 0, "info") is not None
+    messages = listed(record.get("messages"))
+    parts = isinstance(dig(messages, 0, "parts"), list) and dig(messages, 0, "info") is not None
     if parts or "sessionID" in record or dig(record, "info", "sessionID"):
         return "OpenCode"
     if record.get("type") in ("say", "ask") and "ts" in record:
         return "Cline"
     header = record.get("type") == "session" and "cwd" in record
     entry = record.get("type") == "message" and "parentId" in record
-    if header or entry or any(dig(message, "role") == "toolResult" for message in messages):
+    roles = [dig(message, "role") for message in (record, record.get("message"), *messages)]
+    if header or entry or "toolResult" in roles:
         return "pi"
     return "tau2-bench" if isinstance(record.get("simulations"), list) else None

@@ -1,6 +1,7 @@
 """What each format provides."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +26,9 @@ class LogFile:
     load: Callable[[Path], Any]  # the value in a file that this one refers to, or None
     calls_read: set[int]  # of all the sessions so far, in any file
 
+    def warn(self, text: str) -> None:
+        self.note(str(self.path), text)
+
     def episode(self, recorder: StepRecorder, name: str, source: str) -> Episode:
         if recorder.lost_a_reward:
             self.note(source, "a step's `reward` is not a finite number, and was left out")
@@ -37,7 +41,7 @@ class LogFile:
         self.calls_read.update(filter(None, keys))
         if not copied:
             return [episode]
-        self.note(str(self.path), "history that is also in another session was counted only there")
+        self.warn("history that is also in another session was counted only there")
         steps = episode.steps[copied:]
         compactions = sum(step.after_compaction for step in steps)
         return [replace(episode, steps=steps, compactions=compactions)] if steps else []
@@ -77,13 +81,11 @@ class SessionFormat(LogFormat):
 
     def __init__(self, log: LogFile) -> None:
         super().__init__(log)
-        self.recorders: dict[str, StepRecorder] = {}
+        self.recorders: dict[str, StepRecorder] = defaultdict(StepRecorder)
         self.session = str(log.path)
 
     @property
     def recorder(self) -> StepRecorder:
-        if self.session not in self.recorders:
-            self.recorders[self.session] = StepRecorder()
         return self.recorders[self.session]
 
     def finish(self) -> Iterable[Episode]:

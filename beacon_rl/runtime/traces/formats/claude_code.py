@@ -11,11 +11,10 @@ from beacon_rl.runtime.message_content import (
     is_typed,
     without_tag,
 )
-from beacon_rl.runtime.traces.fields import Record, as_object, as_time, dig, first_of
+from beacon_rl.runtime.traces.fields import Record, dig, listed
 from beacon_rl.runtime.traces.formats.base import LogFile, LogFormat
 from beacon_rl.runtime.traces.formats.messages import record_blocks
 from beacon_rl.runtime.traces.recorder import StepRecorder
-from beacon_rl.runtime.traces.usage import read_usage
 
 _MAIN_AGENT = ""
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
@@ -58,7 +57,7 @@ class ClaudeCodeLog(LogFormat):
     def _agents(self, record: Record) -> dict[str, StepRecorder]:
         """A new session id starts a new run, unless the record continues the last one."""
         last = self._session
-        session = str(first_of(record, "sessionId", "session_id") or last or self.log.path.stem)
+        session = str(record.first_of("sessionId", "session_id") or last or self.log.path.stem)
         if session not in self._sessions:
             continues = last and str(record.get("parentUuid")) in self._agent_of
             self._sessions[session] = (
@@ -75,38 +74,35 @@ class ClaudeCodeLog(LogFormat):
         return str(record.get("agentId") or self._agent_of.get(str(parent)) or uuid)
 
     def _record(self, recorder: StepRecorder, record: Record) -> None:
-        time = as_time(record.get("timestamp"))
         if record.get("subtype") == "compact_boundary" or record.get("isCompactSummary"):
             recorder.compaction()
         elif prompt := _queued_prompt(record):
-            _record_prompt(recorder, record["attachment"], prompt)
+            _record_prompt(recorder, record.object_at("attachment"), prompt)
         elif record["type"] == "assistant":
-            self._record_response(recorder, as_object(record.get("message"), "`message`"), time)
+            self._record_response(recorder, record)
         elif record["type"] == "user":
-            content = as_object(record.get("message"), "`message`").get("content")
-            text = record_blocks(recorder, content, time, result_text=_result_text)
+            content = Record.of(record.get("message"), "`message`").get("content")
+            text = record_blocks(recorder, content, record.time, result_text=_result_text)
             _record_prompt(recorder, record, text)
             asked = str(dig(content, 0, "tool_use_id")) in self._questions
             timed_out = dig(record, "toolUseResult", "afkTimeoutMs")
             if asked and not dig(content, 0, "is_error") and not timed_out:
                 recorder.person_spoke()
 
-    def _record_response(self, recorder: StepRecorder, message: Record, time: float | None) -> None:
+    def _record_response(self, recorder: StepRecorder, record: Record) -> None:
         """A response has a record for each block, and each of them repeats its usage."""
+        message, time = Record.of(record.get("message"), "`message`"), record.time
         response_id, content = message.get("id"), message.get("content")
-        if isinstance(content, list):
-            calls = [block for block in content if dig(block, "type") == "tool_use"]
-            ids = {str(call.get("id")) for call in calls}
-            self._questions |= {
-                str(c.get("id")) for c in calls if c.get("name") == "AskUserQuestion"
-            }
-            known = self._responses.setdefault(str(response_id), set())
-            if response_id and ids and ids <= known:  # written again, under a new uuid
-                return
-            known |= ids
+        blocks = [block for block in listed(content) if dig(block, "type") == "tool_use"]
+        calls = {str(block.get("id")): block.get("name") for block in blocks}
+        self._questions |= {call for call, tool in calls.items() if tool == "AskUserQuestion"}
+        known = self._responses.setdefault(str(response_id), set())
+        if response_id and calls and known.issuperset(calls):  # written again, under a new uuid
+            return
+        known.update(calls)
         recorder.model_speaks(response_id, time)
         recorder.said(record_blocks(recorder, content, time))
-        recorder.used(read_usage(message.get("usage")), response_id)
+        recorder.used(message.get("usage"), response_id)
 
 
 def _queued_prompt(record: Record) -> str:

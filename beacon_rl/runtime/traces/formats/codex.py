@@ -1,21 +1,13 @@
 """Codex's rollouts, with or without the envelope of later versions, and `codex exec --json`."""
 
 import shlex
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from beacon_rl.progress import Episode
-from beacon_rl.runtime.message_content import (
-    as_arguments,
-    as_text,
-    codex_text,
-    is_typed,
-    media_digest,
-)
-from beacon_rl.runtime.traces.fields import Record, as_object, as_objects, as_time, dig, first_of
+from beacon_rl.runtime.message_content import as_text, codex_text, is_typed, media_digest
+from beacon_rl.runtime.traces.fields import Record, dig
 from beacon_rl.runtime.traces.formats.base import LogFile, SessionFormat
 from beacon_rl.runtime.traces.formats.messages import is_message, record_item
-from beacon_rl.runtime.traces.usage import read_usage
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 
@@ -35,26 +27,25 @@ class CodexRollout(SessionFormat):
         return _is_bare_header(record) or (self._bare and is_message(record))
 
     def add(self, record: Record, source: str) -> Iterable[Episode]:
-        kind, time = record.get("type"), as_time(record.get("timestamp"))
-        if "payload" not in record:
-            if _is_bare_header(record):
-                self._bare, self.session = True, str(record["id"])
-            else:
-                self._record_item(record, None)
+        kind = record.get("type")
+        if _is_bare_header(record):
+            self._bare, self.session = True, str(record["id"])
+        elif "payload" not in record:
+            self._record_item(record, None)
         elif kind == "session_meta":
-            meta = as_object(record["payload"], "`payload`")
+            meta = Record.of(record["payload"], "`payload`")
             if not self._parent or meta.get("id") != self._parent:  # a fork repeats its parent's
                 self.session = str(meta.get("id") or self.session)
                 self._parent = meta.get("forked_from_id")
         elif kind == "response_item":
-            self._record_item(as_object(record["payload"], "`payload`"), time)
+            self._record_item(Record.of(record["payload"], "`payload`"), record.time)
         elif kind == "compacted":
             self.recorder.compaction()
         elif dig(record, "payload", "type") == "token_count":
             # The count is repeated until the next response, which changes the running total.
             info = record["payload"].get("info")
             if (totals := dig(info, "total_token_usage")) and totals != self._totals:
-                self.recorder.used(read_usage(dig(info, "last_token_usage")))
+                self.recorder.used(dig(info, "last_token_usage"))
                 self._totals = totals
         return ()
 
@@ -62,15 +53,14 @@ class CodexRollout(SessionFormat):
         recorder, role = self.recorder, item.get("role")
         if role == "assistant":
             recorder.model_speaks(time=time)
-            recorder.said(as_text(item.get("content")))
+            recorder.said(item.get("content"))
         elif role == "user" and is_typed(text := as_text(item.get("content"))):
             recorder.heard(text, person=not text.startswith("<hook_prompt"))
         elif item.get("type") == "compaction":
             recorder.compaction()
         elif role is None:
-            output = item.get("output")
-            if output is not None:  # the earliest versions wrap it
-                item = item | {"output": codex_text(as_text(dig(output, "content") or output))}
+            if (output := item.get("output")) is not None:  # the earliest versions wrap it
+                item["output"] = codex_text(as_text(dig(output, "content") or output))
             record_item(recorder, item, time)
 
 
@@ -92,21 +82,21 @@ class CodexExec(SessionFormat):
     def add(self, record: Record, source: str) -> Iterable[Episode]:
         kind = str(record.get("type"))
         if kind in ("thread.started", "session.created"):
-            self.session = str(first_of(record, "thread_id", "session_id") or self.session)
+            self.session = str(record.first_of("thread_id", "session_id") or self.session)
         elif kind == "turn.started":
             self._started.clear()
             self.recorder.person_spoke()
             self.recorder.turn_ends()
         elif kind in ("item.started", "item.updated", "item.completed"):
-            self._record_item(as_object(record.get("item"), "`item`"), kind == "item.completed")
+            self._record_item(Record.of(record.get("item"), "`item`"), kind == "item.completed")
         return ()
 
     def _record_item(self, item: Record, completed: bool) -> None:
         recorder, item_id = self.recorder, str(item.get("id"))
-        kind = str(first_of(item, "type", "item_type"))
+        kind = str(item.first_of("type", "item_type"))
         if kind in ("agent_message", "assistant_message") and completed:
             recorder.model_speaks()
-            recorder.said(as_text(item.get("text")))
+            recorder.said(item.get("text"))
         elif kind == "todo_list" and not completed:  # it completes when the turn ends
             recorder.model_speaks()
             recorder.call(item_id, "update_plan", {"plan": item.get("items")})
@@ -123,14 +113,14 @@ class CodexExec(SessionFormat):
                 recorder.turn_ends()
 
 
-def _exec_call(kind: str, item: Record) -> tuple[str, Mapping[str, Any]] | None:
+def _exec_call(kind: str, item: Record) -> tuple[str, object] | None:
     if kind == "command_execution":
         return "exec_command", {"cmd": _without_shell(as_text(item.get("command")))}
     if kind == "file_change":  # the patch is not logged, so each is taken to be a new one
-        path = dig(as_objects(item.get("changes"), "`changes`"), 0, "path")
+        path = dig(item.objects_at("changes"), 0, "path")
         return "apply_patch", {"path": path, "patch": media_digest("patch", item.get("id"))}
     if kind == "mcp_tool_call":
-        return f"mcp__{item.get('server')}__{item.get('tool')}", as_arguments(item.get("arguments"))
+        return f"mcp__{item.get('server')}__{item.get('tool')}", item.get("arguments")
     if kind == "collab_tool_call":
         return str(item.get("tool")), {"prompt": item.get("prompt")}
     return ("web_search", {"query": item.get("query")}) if kind == "web_search" else None
@@ -145,10 +135,10 @@ def _without_shell(command: str) -> str:
     return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else command
 
 
-def _exec_result(kind: str, item: Record) -> str:
+def _exec_result(kind: str, item: Record) -> object:
     if kind == "command_execution":
         return f"Exit code: {item.get('exit_code')}\n{as_text(item.get('aggregated_output'))}"
     if kind == "file_change":
         return "The patch failed." if item.get("status") == "failed" else "The patch was applied."
-    result = dig(item, "result", "content") or first_of(item, "result", "agents_states")
-    return as_text(dig(item, "error", "message") or result)
+    result = dig(item, "result", "content") or item.first_of("result", "agents_states")
+    return dig(item, "error", "message") or result

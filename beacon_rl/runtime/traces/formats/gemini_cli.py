@@ -3,31 +3,20 @@
 from collections.abc import Iterable, Iterator
 
 from beacon_rl.progress import Episode
-from beacon_rl.runtime.message_content import as_arguments, gemini_result, is_typed
-from beacon_rl.runtime.traces.fields import (
-    MalformedRecord,
-    Record,
-    as_objects,
-    as_time,
-    as_tool_name,
-    dig,
-)
-from beacon_rl.runtime.traces.formats.base import LogFile, LogFormat
+from beacon_rl.runtime.message_content import gemini_result, is_typed
+from beacon_rl.runtime.traces.fields import MalformedRecord, Record, as_tool_name, dig
+from beacon_rl.runtime.traces.formats.base import LogFile, SessionFormat
 from beacon_rl.runtime.traces.recorder import StepRecorder
-from beacon_rl.runtime.traces.usage import read_usage
 
 # A batch of calls is stamped at one moment. Early versions add later batches to the same message.
 _SECONDS_BETWEEN_BATCHES = 0.1
 
 
-class GeminiCliLog(LogFormat):
+class GeminiCliLog(SessionFormat):
     """Rewinds and patches change what the model sees next, not what it did, and are passed over."""
-
-    shows_every_call = True
 
     def __init__(self, log: LogFile) -> None:
         super().__init__(log)
-        self._session = str(log.path)
         self._sessions: dict[str, dict[str, Record]] = {}  # their messages, by id
 
     def claims(self, record: Record) -> bool:
@@ -35,12 +24,11 @@ class GeminiCliLog(LogFormat):
 
     def add(self, record: Record, source: str) -> Iterable[Episode]:
         if "projectHash" in record:
-            self._session = str(record.get("sessionId"))
-        known = self._sessions.setdefault(self._session, {})
+            self.session = str(record.get("sessionId"))
+        known = self._sessions.setdefault(self.session, {})
         if "id" in record and "type" in record:  # it replaces an earlier one with its id
             known[str(record["id"])] = _checked(record)
-        messages = record.get("messages") or dig(record, "$set", "messages")
-        for message in as_objects(messages, "`messages`"):
+        for message in record.objects_at("messages") or record.objects_at("$set", "messages"):
             known.setdefault(str(message.get("id", len(known))), _checked(message))
         return ()
 
@@ -53,7 +41,7 @@ def _checked(message: Record) -> Record:
     """Find faults while the line is known, so that they cost only that line."""
     if not isinstance(message.get("type"), str):
         raise MalformedRecord("a message has no `type`")
-    for call in as_objects(message.get("toolCalls"), "`toolCalls`"):
+    for call in message.objects_at("toolCalls"):
         as_tool_name(call.get("name"))
     return message
 
@@ -79,16 +67,16 @@ def _recorded(messages: Iterable[Record]) -> StepRecorder:
 
 
 def _record_response(recorder: StepRecorder, message: Record, text: str) -> None:
-    recorder.new_turn(as_time(message.get("timestamp")))
+    recorder.new_turn(message.time)
     recorder.said(text)
-    recorder.used(read_usage(message.get("tokens")))
+    recorder.used(message.get("tokens"))
     last = None
-    for call in message.get("toolCalls") or ():
-        time = as_time(call.get("timestamp"))
+    for call in message.objects_at("toolCalls"):
+        time = call.time
         if time and last and time - last > _SECONDS_BETWEEN_BATCHES:
             recorder.new_turn(time)
         last = time
-        recorder.call(call.get("id"), call["name"], as_arguments(call.get("args")), time)
+        recorder.call(call.get("id"), call["name"], call.get("args"), time)
         if (parts := call.get("result")) is not None:
             result, failed = gemini_result(_own_parts(parts, call.get("id")))
             recorder.result(call.get("id"), result, call.get("status") == "error" or failed)

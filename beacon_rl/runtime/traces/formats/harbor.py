@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from beacon_rl.progress import Episode, Step
 from beacon_rl.runtime.traces import json_values
-from beacon_rl.runtime.traces.fields import Record, as_object, as_objects, dig
+from beacon_rl.runtime.traces.fields import Record, dig
 from beacon_rl.runtime.traces.stated import with_stated_fields
 
 _TRAJECTORY = re.compile(r"trajectory(?:\.cont-(\d{1,9}))?\.json(?:\.gz|\.zst)?")
@@ -42,12 +42,12 @@ class Trial(NamedTuple):
         compactions = sum(part.compactions for part in parts)
         prompt = parts[0].prompt if parts else ""
         episode = Episode(name, name, None, tuple(steps), compactions, str(self.folder), prompt)
-        stated = {"task": self._task(name), "reward": self._reward(warn)}
+        stated = Record(task=self._task(name), reward=self._reward(warn))
         return with_stated_fields(episode, stated, warn)
 
     def _stages(self) -> list[tuple[Path, object]]:
         """The folder of each stage, in order, with its reward if there are several stages."""
-        results = as_objects(self.result.get("step_results"), "`step_results`")
+        results = self.result.objects_at("step_results")
         rewards = {str(result.get("step_name")): _main_reward(result) for result in results}
         order = {name: number for number, name in enumerate(rewards)}
         folders = sorted(
@@ -77,10 +77,11 @@ def trial_in(folder: Path) -> Trial | None:
     """The trial whose folder this is. Its job has a `result.json` and a `config.json` too."""
     result = _read(folder / "result.json")
     if "trial_name" in result and "task_name" in result:
-        return Trial(folder, result, {})
+        return Trial(folder, result, Record())
     config = _read(folder / "config.json")
+    configured = {"trial_name", "task"} <= config.keys()
     named = _TRIAL_NAME.search(folder.absolute().name) and any(folder.glob("agent/trajectory.json"))
-    return Trial(folder, {}, config) if named or {"trial_name", "task"} <= config.keys() else None
+    return Trial(folder, Record(), config) if named or configured else None
 
 
 def trial_of(path: Path) -> Trial | None:
@@ -97,12 +98,12 @@ def trial_of(path: Path) -> Trial | None:
 def _read(path: Path) -> Record:
     with suppress(OSError, ValueError, RecursionError):
         if path.is_file() and path.stat().st_size <= json_values.RECORD_LIMIT:
-            return as_object(json.loads(path.read_bytes()), path.name)
-    return {}
+            return Record.of(json.loads(path.read_bytes()), path.name)
+    return Record()
 
 
 def _main_reward(result: Record) -> object:
-    rewards = as_object(dig(result, "verifier_result", "rewards") or {}, "`rewards`")
+    rewards = result.object_at("verifier_result", "rewards")
     return next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")
 
 

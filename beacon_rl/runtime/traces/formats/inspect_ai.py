@@ -6,7 +6,6 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from io import BufferedReader
 from typing import TYPE_CHECKING, Any
 
@@ -14,28 +13,19 @@ from backports import zstd
 
 from beacon_rl.errors import InputError
 from beacon_rl.progress import Episode
-from beacon_rl.runtime.message_content import as_arguments, as_text
 from beacon_rl.runtime.traces import json_values
-from beacon_rl.runtime.traces.fields import (
-    MalformedRecord,
-    Record,
-    as_object,
-    as_objects,
-    as_time,
-    as_tool_name,
-    dig,
-)
+from beacon_rl.runtime.traces.fields import MalformedRecord, Record, dig, reported
 from beacon_rl.runtime.traces.formats.base import LogFormat
 from beacon_rl.runtime.traces.formats.messages import record_blocks
 from beacon_rl.runtime.traces.recorder import StepRecorder
-from beacon_rl.runtime.traces.stated import as_outcome, success_of
-from beacon_rl.runtime.traces.usage import read_usage
+from beacon_rl.runtime.traces.stated import with_stated_fields
 
 if TYPE_CHECKING:
     from zipfile import ZipFile, ZipInfo
 
 _ATTACHMENT = "attachment://"
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
+_ADVICE = "let the first scorer give C or I, or give `calibrate` --labels"
 _HEADERS = ("_journal/start.json", "header.json")
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+(?=\.json$|/)")
 _UNREADABLE = (ValueError, EOFError, RuntimeError)  # the last covers passwords and deep nesting
@@ -51,53 +41,30 @@ class InspectLog(LogFormat):
     def add(self, record: Record, source: str) -> Iterator[Episode]:
         if not self.claims(record) or record.get("samples") is None:
             raise MalformedRecord("an Inspect log needs its `eval` and its `samples`")
-        for sample in as_objects(record["samples"], "`samples`"):
-            try:
-                yield from self._episodes(
-                    sample, f"{record['eval']['task']}/{sample.get('id')}", source
-                )
-            except MalformedRecord as error:
-                self.log.on_error(InputError(f"{source}: sample {sample.get('id')}: {error}"))
+        for sample in record.objects_at("samples"):
+            with reported(f"{source}: sample {sample.get('id')}", self.log.on_error):
+                yield from self._episodes(record["eval"]["task"], sample, source)
 
-    def _episodes(self, sample: Record, task: str, source: str) -> Iterator[Episode]:
+    def _episodes(self, evaluation: object, sample: Record, source: str) -> Iterator[Episode]:
+        task = f"{evaluation}/{sample.get('id')}"
         name = f"{task}/epoch-{sample.get('epoch', 1)}"
+        score = dig(next(iter(sample.object_at("scores").values()), None), "value")
+        stated = Record(task=task, reward=_GRADES.get(str(score), score))
         for agent, recorder in _Sample(sample).recorders():
             episode = recorder.episode(f"{name}/agent-{agent}" if agent else name, source)
-            if not agent:
-                reward = self._score(sample)
-                episode = replace(episode, task=task, success=success_of(reward), reward=reward)
-            yield episode
-
-    def _score(self, sample: Record) -> float | None:
-        """The first scorer's value, if it is a grade, a flag or a number."""
-        scores = as_object(sample.get("scores") or {}, "`scores`")
-        value = dig(next(iter(scores.values()), None), "value")
-        try:
-            score = as_outcome(_GRADES.get(str(value), value))
-        except MalformedRecord:
-            self.log.note(
-                str(self.log.path), f"the score of sample {sample.get('id')} is no outcome"
-            )
-            return None
-        if score is not None and success_of(score) is None:
-            self.log.note(
-                str(self.log.path),
-                "a score other than 1 or 0 does not say whether a run succeeded, so that is "
-                "unknown; let the first scorer give C or I, or give `calibrate` --labels",
-            )
-        return None if score is None else float(score)
+            yield episode if agent else with_stated_fields(episode, stated, self.log.warn, _ADVICE)
 
 
 class _Sample:
     """`messages` has the conversation. `events` add usage, compactions and what it left out."""
 
     def __init__(self, sample: Record) -> None:
-        self._attachments = as_object(sample.get("attachments") or {}, "`attachments`")
-        self._messages = as_objects(sample.get("messages"), "`messages`")
+        self._attachments = sample.object_at("attachments")
+        self._messages = sample.objects_at("messages")
         self._events: dict[str, Record] = {}  # of the model, by the id of the message it wrote
         self._compacted: set[str] = set()  # the messages that follow a compaction
         self._by_agent: dict[str, list[Record]] = defaultdict(list)
-        self._read_events(as_objects(sample.get("events"), "`events`"))
+        self._read_events(sample.objects_at("events"))
 
     def recorders(self) -> Iterator[tuple[str, StepRecorder]]:
         logged, messages = self._by_agent.pop("", []), self._messages
@@ -137,6 +104,7 @@ class _Sample:
             elif kind == "compaction":
                 compacted.add(agent)
             elif kind == "model" and agent is not None and isinstance(message, dict):
+                message = Record(message)
                 self._events[str(message.get("id"))] = event
                 self._by_agent[agent].append(message)
                 callers |= dict.fromkeys(_call_ids([message]), agent)
@@ -144,10 +112,8 @@ class _Sample:
                     compacted.remove(agent)
                     self._compacted.add(str(message.get("id")))
             elif kind == "tool" and (caller := callers.get(str(event.get("id")))) is not None:
-                answer = {"tool_call_id": event.get("id"), "content": event.get("result")}
-                self._by_agent[caller].append(
-                    {"role": "tool", "error": event.get("error"), **answer}
-                )
+                answer = Record(role="tool", tool_call_id=event.get("id"), error=event.get("error"))
+                self._by_agent[caller].append(Record(answer, content=event.get("result")))
 
     def _recorded(self, messages: list[Record]) -> StepRecorder:
         recorder = StepRecorder()
@@ -158,22 +124,22 @@ class _Sample:
             elif role == "tool":
                 error = self._resolved(dig(message, "error", "message"))
                 failed = True if message.get("error") else None
-                recorder.result(message.get("tool_call_id"), as_text(error or content), failed)
+                recorder.result(message.get("tool_call_id"), error or content, failed)
             elif not message.get("tool_call_id"):  # else it carries a picture for a result
-                recorder.heard(as_text(content), None if role == "user" else False)
+                recorder.heard(content, None if role == "user" else False)
         return recorder
 
     def _record_response(self, recorder: StepRecorder, message: Record, content: object) -> None:
         key = str(message.get("id") or "")
-        time = as_time(dig(self._events, key, "timestamp"))
+        time = self._events[key].time if key in self._events else None
         if key in self._compacted:
             recorder.compaction()
         recorder.new_turn(time)
         recorder.said(record_blocks(recorder, content, time, calls=False))
-        recorder.used(read_usage(dig(self._events, key, "output", "usage")))
-        for call in as_objects(message.get("tool_calls"), "`tool_calls`"):
-            arguments = as_arguments(self._resolved(call.get("arguments")))
-            recorder.call(call.get("id"), as_tool_name(call.get("function")), arguments, time)
+        recorder.used(dig(self._events, key, "output", "usage"))
+        for call in message.objects_at("tool_calls"):
+            arguments = self._resolved(call.get("arguments"))
+            recorder.call(call.get("id"), call.get("function"), arguments, time)
 
     def _resolved(self, value: Any) -> Any:
         """Long texts are stored once, and referred to."""
@@ -187,8 +153,7 @@ class _Sample:
 
 
 def _call_ids(messages: list[Record]) -> list[str]:
-    lists = (as_objects(message.get("tool_calls"), "`tool_calls`") for message in messages)
-    return [str(call.get("id")) for calls in lists for call in calls]
+    return [str(call.get("id")) for each in messages for call in each.objects_at("tool_calls")]
 
 
 def is_archive(stream: BufferedReader) -> bool:
@@ -208,7 +173,7 @@ def archive_records(
     members = {info.filename: info for info in archive.infolist()}  # a later copy is a retry
     if not (header := next((members[h] for h in _HEADERS if h in members), None)):
         raise InputError(f"{name}: this is a zip archive, and no Inspect log; unpack it first")
-    log = {"version": 2, "eval": dig(_member(archive, header, name), "eval")}
+    log = Record(version=2, eval=dig(_member(archive, header, name), "eval"))
     samples: dict[str, list[ZipInfo]] = defaultdict(list)
     for path, info in members.items():
         if found := _SAMPLE.match(path):
@@ -217,7 +182,7 @@ def archive_records(
         yield name, log
     for parts in samples.values():
         try:
-            yield name, log | {"samples": [_sample(archive, parts, name)]}
+            yield name, Record(log, samples=[_sample(archive, parts, name)])
         except InputError as error:
             on_error(error)
 
@@ -226,7 +191,7 @@ def _sample(archive: "ZipFile", parts: "list[ZipInfo]", name: str) -> Any:
     """A sample is one file, or a folder in which its lists are cut into numbered chunks."""
     if len(parts) == 1:
         return _member(archive, parts[0], name)
-    sample: Record = {}
+    sample: dict[str, Any] = {}
     lists: dict[str, dict[str, Any]] = {"events": {}, "messages": {}, "attachments": {}}
     for info in parts:
         *_, folder, file = info.filename.removesuffix(".json").split("/")

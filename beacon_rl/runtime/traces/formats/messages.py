@@ -3,26 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import groupby, pairwise
-from typing import Any
 
 from beacon_rl.progress import REPLY, Episode
 from beacon_rl.runtime.message_content import as_arguments, as_text, is_typed, media_digest
-from beacon_rl.runtime.traces.fields import (
-    EXPORT_ADVICE,
-    MalformedRecord,
-    Record,
-    as_flag,
-    as_object,
-    as_objects,
-    as_time,
-    as_tool_name,
-    dig,
-    first_of,
-)
+from beacon_rl.runtime.traces.fields import EXPORT_ADVICE, MalformedRecord, Record, dig, listed
 from beacon_rl.runtime.traces.formats.base import LogFormat, SessionFormat
 from beacon_rl.runtime.traces.recorder import StepRecorder
 from beacon_rl.runtime.traces.stated import is_written_by_us, stated_fields
-from beacon_rl.runtime.traces.usage import read_usage
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
@@ -51,7 +38,7 @@ class MessageRuns(LogFormat):
         if not isinstance(messages, list):
             raise MalformedRecord("a run needs a list of `messages`")
         is_game = not ours and not record.keys().isdisjoint(_OF_A_ROLLOUT)
-        recorder = record_conversation(as_objects(messages, "`messages`"), is_game)
+        recorder = record_conversation(record.objects_at("messages"), is_game)
         episode = self.run(record, recorder, source)
         if ours:
             prompt = dig(messages, 0, "content") if dig(messages, 0, "role") == "user" else None
@@ -68,7 +55,7 @@ class OtherMessageRuns(MessageRuns):
         return not is_message(record) and bool(_messages_elsewhere(record))
 
     def add(self, record: Record, source: str) -> Iterable[Episode]:
-        return super().add(record | {"messages": _messages_elsewhere(record) or None}, source)
+        return super().add(Record(record, messages=_messages_elsewhere(record) or None), source)
 
 
 def _messages_elsewhere(record: Record) -> list[object]:
@@ -111,7 +98,7 @@ def record_conversation(messages: list[Record], is_game: bool) -> StepRecorder:
 def _is_only_words(message: Record) -> bool:
     if message.get("tool_calls") or message.get("function_call"):
         return False
-    blocks = content if isinstance(content := message.get("content"), list) else ()
+    blocks = listed(message.get("content"))
     calls = any(str(dig(block, "type")).endswith("tool_use") for block in blocks)
     return not calls and (_role(message) in _ROLES or message.get("type") == "reasoning")
 
@@ -149,13 +136,12 @@ def _role(message: Record) -> object:
 
 def record_message(recorder: StepRecorder, message: Record) -> None:
     role, kind, content = _role(message), message.get("type"), message.get("content")
-    time = as_time(message["timestamp"]) if "timestamp" in message else None
+    time = message.time
     if message.get("compaction") is True or kind == "compaction":
         recorder.compaction()
     elif role in ("tool", "function"):
-        failed = True if message.get("status") == "error" else as_flag(message.get("is_error"))
-        stated = stated_fields(message)
-        recorder.result(message.get("tool_call_id"), as_text(content), failed, time, stated)
+        failed = message.get("status") == "error" or message.get("is_error")
+        recorder.result(message.get("tool_call_id"), content, failed, time, stated_fields(message))
     elif role == "assistant":
         _record_response(recorder, message, time)
     elif role == "user":
@@ -165,7 +151,7 @@ def record_message(recorder: StepRecorder, message: Record) -> None:
         elif text:
             recorder.turn_ends()
     elif role in _ROLES:
-        recorder.heard(as_text(content), person=False)
+        recorder.heard(content, person=False)
     elif role is None and isinstance(kind, str) and _is_item(message):
         record_item(recorder, message, time)
     else:
@@ -179,24 +165,22 @@ def _is_item(message: Record) -> bool:
 
 
 def _record_response(recorder: StepRecorder, message: Record, time: float | None) -> None:
-    calls: Any = message.get("tool_calls")
-    if isinstance(calls, list):  # verifiers saves each call as the text of its JSON
-        calls = [as_arguments(call) if isinstance(call, str) else call for call in calls]
-    calls = as_objects(calls, "`tool_calls`")
+    if isinstance(saved := message.get("tool_calls"), list):  # verifiers saves each as JSON text
+        message["tool_calls"] = [as_arguments(c) if isinstance(c, str) else c for c in saved]
+    calls = message.objects_at("tool_calls")
     if not calls and message.get("function_call"):
-        calls = [as_object(message["function_call"], "`function_call`")]
-    response_id = message.get("id")
+        calls = [message.object_at("function_call")]
     if calls:
         recorder.new_turn(time)
     else:  # blocks and items of one response may be logged one by one
         recorder.model_speaks(time=time)
     recorder.said(record_blocks(recorder, message.get("content"), time, calls=not calls))
-    if usage := first_of(message, "usage", "usage_metadata"):
-        recorder.used(read_usage(usage), response_id)
+    if usage := message.first_of("usage", "usage_metadata"):
+        recorder.used(usage, message.get("id"))
     for call in calls:
-        function = as_object(call.get("function") or call.get("custom") or call, "`function`")
-        arguments = as_arguments(first_of(function, "arguments", "input", "args"))
-        recorder.call(call.get("id"), as_tool_name(function.get("name")), arguments, time)
+        function = Record.of(call.get("function") or call.get("custom") or call, "`function`")
+        arguments = function.first_of("arguments", "input", "args")
+        recorder.call(call.get("id"), function.get("name"), arguments, time)
 
 
 def record_blocks(
@@ -214,15 +198,16 @@ def record_blocks(
         if isinstance(block, str):
             texts.append(block)
             continue
-        kind = str(as_object(block, "a content block").get("type"))
+        block = Record.of(block, "a content block")
+        kind = str(block.get("type"))
         if kind.endswith("tool_use") and calls:
             if has_results:  # the server ran a tool, and the model has seen its result
                 recorder.new_turn(time)
-            tool, arguments = as_tool_name(block.get("name")), as_arguments(block.get("input"))
+            tool, arguments = block.get("name"), block.get("input")
             recorder.call(block.get("id"), tool, arguments, time, may_repeat=True)
         elif kind.endswith("tool_result"):
             has_results = True
-            text, failed = result_text(block.get("content")), as_flag(block.get("is_error"))
+            text, failed = result_text(block.get("content")), block.get("is_error")
             recorder.result(block.get("tool_use_id"), text, failed, time, stated_fields(block))
         elif kind == "compaction":
             recorder.compaction()
@@ -231,20 +216,20 @@ def record_blocks(
     return "" if has_results else "\n".join(texts)
 
 
-def _is_known_item(value: Record) -> bool:
+def _is_known_item(value: Mapping[str, object]) -> bool:
     kind = str(value.get("type"))
     return kind.endswith(("_call", "_call_output")) or kind in ("reasoning", "mcp_list_tools")
 
 
 def record_item(recorder: StepRecorder, item: Record, time: float | None) -> None:
     """Record a call or an output of the Responses API. Other items are not steps."""
-    kind, call_id = str(item.get("type")), first_of(item, "call_id", "id")
+    kind, call_id = str(item.get("type")), item.first_of("call_id", "id")
     if kind.endswith("_call"):
         recorder.model_speaks(time=time)
-        tool = as_tool_name(item.get("name")) if kind in _NAMED_CALLS else kind[: -len("_call")]
+        tool = item.get("name") if kind in _NAMED_CALLS else kind[: -len("_call")]
         recorder.call(call_id, tool, _item_arguments(item), time)
         # A tool that the server runs holds its own result.
-        if first_of(item, "error", *_RESULTS) is not None:
+        if item.first_of("error", *_RESULTS) is not None:
             recorder.result(call_id, *_item_result(item), time)
         elif item.get("call_id") is None:
             recorder.turn_ends()
@@ -253,28 +238,27 @@ def record_item(recorder: StepRecorder, item: Record, time: float | None) -> Non
         recorder.result(call_id, *_item_result(item), time, stated_fields(item))
 
 
-def _item_arguments(item: Record) -> Mapping[str, Any]:
-    if (given := first_of(item, *_ARGUMENTS)) is None:
+def _item_arguments(item: Record) -> object:
+    if (given := item.first_of(*_ARGUMENTS)) is None:
         return {key: item[key] for key in ("code", "queries", "revised_prompt") if key in item}
     if item["type"] == "shell_call" and isinstance(commands := dig(given, "commands"), list):
         return {"command": "\n".join(map(as_text, commands))}
-    return as_arguments(given)
+    return given
 
 
-def _item_result(item: Record) -> tuple[str, bool | None]:
-    kind, output = item["type"], first_of(item, *_RESULTS)
+def _item_result(item: Record) -> tuple[object, bool | None]:
+    kind, output = item["type"], item.first_of(*_RESULTS)
     if item.get("error"):
-        return as_text(item["error"]), True
+        return item["error"], True
     if kind in ("computer_call_output", "image_generation_call"):
         return media_digest("image", output), None
-    if kind == "shell_call_output" and isinstance(output, list):
-        return "\n".join(map(_shell_text, as_objects(output, "`output`"))), None
-    return as_text(output), True if item.get("status") == "failed" else None
+    if kind == "shell_call_output" and isinstance(item.get("output"), list):
+        return "\n".join(map(_shell_text, item.objects_at("output"))), None
+    return output, True if item.get("status") == "failed" else None
 
 
 def _shell_text(output: Record) -> str:
     status = dig(output, "outcome", "exit_code")
     ending = "Timed out" if dig(output, "outcome", "type") == "timeout" else f"Exit code: {status}"
-    return "\n".join(
-        filter(None, [ending, *(as_text(output.get(k)) for k in ("stdout", "stderr"))])
-    )
+    printed = as_text(output.get("stdout")), as_text(output.get("stderr"))
+    return "\n".join(filter(None, [ending, *printed]))

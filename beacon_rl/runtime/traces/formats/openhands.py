@@ -6,21 +6,9 @@ from pathlib import Path
 
 from beacon_rl.progress import Episode
 from beacon_rl.runtime.message_content import as_arguments, as_text
-from beacon_rl.runtime.traces.fields import (
-    MalformedRecord,
-    Record,
-    as_flag,
-    as_object,
-    as_objects,
-    as_time,
-    as_tool_name,
-    dig,
-    first_of,
-    within,
-)
+from beacon_rl.runtime.traces.fields import MalformedRecord, Record, as_flag, dig, within
 from beacon_rl.runtime.traces.formats.base import LogFile, SessionFormat
 from beacon_rl.runtime.traces.recorder import StepRecorder
-from beacon_rl.runtime.traces.usage import Usage, read_usage
 
 CACHE_FOLDER = "event_cache"  # it holds the events a second time, in pages
 
@@ -62,7 +50,7 @@ class OpenHandsLog(SessionFormat):
 
     def __init__(self, log: LogFile) -> None:
         super().__init__(log)
-        self._usage: dict[str, Usage] = {}  # by response; the SDK keeps it apart from the events
+        self._usage: dict[str, Record] = {}  # by response; the SDK keeps it apart from the events
         self._last_id = -1
 
     def claims(self, record: Record) -> bool:
@@ -79,97 +67,88 @@ class OpenHandsLog(SessionFormat):
             return ()
         by_model = dig(record, "stats", "usage_to_metrics")
         for metrics in by_model.values() if isinstance(by_model, dict) else [record.get("metrics")]:
-            for usage in as_objects(dig(metrics, "token_usages"), "`token_usages`"):
-                self._usage[str(usage.get("response_id"))] = read_usage(usage)
+            for usage in Record.or_empty(metrics).objects_at("token_usages"):
+                self._usage[str(usage.get("response_id"))] = usage
         if (events := _events(record)) is None:
-            if by_model is None:
-                raise MalformedRecord(
-                    "neither an OpenHands event nor a run with a `history` of them"
-                )
-            return ()
+            if by_model is not None:
+                return ()
+            raise MalformedRecord("neither an OpenHands event nor a run with a `history` of them")
         recorder = StepRecorder()
         for number, event in enumerate(events, 1):
             with within(f"event {number}"):
-                self._record(recorder, as_object(event, "an event"))
+                self._record(recorder, Record.of(event, "an event"))
         if record.get("success") is None:
             report = record.get("report") or dig(record, "test_result", "report")
-            record = record | {"success": as_flag(dig(report, "resolved"))}
+            record["success"] = as_flag(dig(report, "resolved"))
         return [self.run(record, recorder, source)]
 
     def finish(self) -> Iterable[Episode]:
         return super().finish() if self.recorders else ()
 
     def _record(self, recorder: StepRecorder, event: Record) -> None:
-        time = as_time(event.get("timestamp"))
         if "kind" in event:
-            self._record_sdk_event(recorder, event, time)
+            self._record_sdk_event(recorder, event, event.time)
         elif "action" in event:
-            _record_action(recorder, event, time)
+            _record_action(recorder, event, event.time)
         elif event.get("observation") not in ("null", "agent_state_changed", "recall"):
-            status = dig(event, "extras", "metadata", "exit_code") or dig(
-                event, "extras", "exit_code"
-            )
+            extras = event.get("extras")
+            status = dig(extras, "metadata", "exit_code") or dig(extras, "exit_code")
             failed = event.get("observation") in ("error", "user_rejected") or None
-            text = _with_status(as_text(event.get("content")), status)
-            recorder.result(event.get("cause"), text, failed, time)
+            text = _with_status(event.get("content"), status)
+            recorder.result(event.get("cause"), text, failed, event.time)
 
     def _record_sdk_event(self, recorder: StepRecorder, event: Record, time: float | None) -> None:
         kind, call_id = event["kind"], event.get("tool_call_id")
-        text = as_text(event.get("thought") or dig(event, "llm_message", "content") or None)
+        text = event.get("thought") or dig(event, "llm_message", "content") or None
         if kind in ("ActionEvent", "MessageEvent") and event.get("source") == "agent":
             response = event.get("llm_response_id")
             recorder.model_speaks(response, time)
             recorder.said(text)
-            recorder.used(self._usage.get(str(response), Usage()), response)
+            recorder.used(self._usage.get(str(response)), response)
             if kind == "ActionEvent":
                 call = event.get("tool_call")
                 given = dig(call, "arguments") or dig(call, "function", "arguments")
                 arguments = dict(as_arguments(given or event.get("action")))
                 for remark in ("security_risk", "summary"):  # the model's notes on its own call
                     arguments.pop(remark, None)
-                recorder.call(call_id, as_tool_name(event.get("tool_name")), arguments, time)
+                recorder.call(call_id, event.get("tool_name"), arguments, time)
         elif kind == "MessageEvent":
             recorder.heard(text, None if event.get("source") == "user" else False)
         elif kind == "ObservationEvent":
-            seen = as_object(event.get("observation"), "`observation`")
-            content = first_of(seen, "content", "output")
-            text = _with_status(
-                as_text(seen if content is None else content), seen.get("exit_code")
-            )
-            recorder.result(call_id, text, bool(first_of(seen, "is_error", "error")) or None, time)
+            seen = Record.of(event.get("observation"), "`observation`")
+            content = seen.first_of("content", "output")
+            text = _with_status(seen if content is None else content, seen.get("exit_code"))
+            recorder.result(call_id, text, bool(seen.first_of("is_error", "error")) or None, time)
         elif kind in ("AgentErrorEvent", "UserRejectObservation"):
-            text = as_text(first_of(event, "error", "rejection_reason"))
-            recorder.result(call_id, text, True, time)
+            recorder.result(call_id, event.first_of("error", "rejection_reason"), True, time)
         elif kind == "Condensation":
             recorder.compaction()
 
 
 def _record_action(recorder: StepRecorder, event: Record, time: float | None) -> None:
-    action, given = as_tool_name(event["action"]), as_object(event.get("args") or {}, "`args`")
+    action, given = event["action"], event.object_at("args")
     if action == "condensation":
         recorder.compaction()
     elif event.get("source") == "user" and action == "message":
-        recorder.heard(as_text(given.get("content", event.get("message"))))
+        recorder.heard(given.get("content", event.get("message")))
     elif event.get("source") == "agent" and action == "message":
         recorder.new_turn(time)
-        recorder.said(as_text(given.get("content")))
+        recorder.said(given.get("content"))
     elif event.get("source") == "agent" and action not in _NOT_CALLS:
-        metadata = event.get("tool_call_metadata")
-        response = dig(metadata, "model_response")
-        recorder.model_speaks(dig(response, "id"), time)
-        recorder.said(as_text(given.get("thought")))
-        recorder.used(read_usage(dig(response, "usage")), dig(response, "id"))
+        metadata = Record.or_empty(event.get("tool_call_metadata"))
+        response = Record.or_empty(metadata.get("model_response"))
+        recorder.model_speaks(response.get("id"), time)
+        recorder.said(given.pop("thought", None))
+        recorder.used(response.get("usage"), response.get("id"))
         # The action's own `args` are a translation, in which an edit may lack its text.
-        arguments = {key: value for key, value in given.items() if key != "thought"}
-        for call in as_objects(
-            dig(response, "choices", 0, "message", "tool_calls"), "`tool_calls`"
-        ):
-            if call.get("id") == dig(metadata, "tool_call_id"):
-                arguments = dict(as_arguments(dig(call, "function", "arguments")))
-        tool = as_tool_name(dig(metadata, "function_name") or action)
-        recorder.call(event.get("id"), tool, arguments, time)
+        arguments = dict(given)
+        for call in response.objects_at("choices", 0, "message", "tool_calls"):
+            if call.get("id") == metadata.get("tool_call_id"):
+                arguments = dig(call, "function", "arguments")
+        recorder.call(event.get("id"), metadata.get("function_name") or action, arguments, time)
 
 
-def _with_status(text: str, status: object) -> str:
+def _with_status(content: object, status: object) -> str:
     """A status of -1 means that the command is still running."""
+    text = as_text(content)
     return f"Exit code: {status}\n{text}" if isinstance(status, int) and status > 0 else text

@@ -5,18 +5,12 @@ from collections.abc import Iterator
 from hashlib import blake2b
 
 from beacon_rl.progress import Episode
-from beacon_rl.runtime.traces.fields import (
-    MalformedRecord,
-    Record,
-    as_object,
-    as_objects,
-    dig,
-    first_of,
-)
+from beacon_rl.runtime.traces.fields import MalformedRecord, Record, dig
 from beacon_rl.runtime.traces.formats.base import LogFile, LogFormat
 from beacon_rl.runtime.traces.formats.messages import record_conversation
 
 _POLICY_FAULTS = ("ToolParseError", "OverlongPromptError")  # of verifiers' errors
+_UNTRAINED = "the trace of an untrained agent, such as a judge, was left out"
 _NEMO_TASK_KEYS = ("task_idx", "task_id", "instance_id", "problem_id", "task_name")
 
 
@@ -44,7 +38,7 @@ class RolloutLog(LogFormat):
         """Worked examples and history in the `prompt` are not the policy's steps."""
         if failed:
             self.log.note(source, "the rollout ended in an error, so its outcome is unknown")
-            stated = {"task": stated["task"]}
+            stated = Record(task=stated["task"])
         asked = [message for message in prompt if message.get("role") == "user"][-1:]
         return self.run(stated, record_conversation(asked + played, is_game=True), source)
 
@@ -60,12 +54,12 @@ class VerifiersResults(RolloutLog):
     def add(self, record: Record, source: str) -> Iterator[Episode]:
         if not self.claims(record):
             raise MalformedRecord("a rollout needs its `prompt`, `completion` and `reward`")
-        prompt = _messages(record["prompt"], "user", "`prompt`")
-        played = _messages(record["completion"], "assistant", "`completion`")
+        prompt = _messages(record, "user", "prompt")
+        played = _messages(record, "assistant", "completion")
         number, name = record.get("example_id"), record.get("task")
         content = [_texts(prompt), record.get("info") if number is None else None]
         name = name if isinstance(name, str) else "default"
-        stated = _outcome(record) | {"task": self.task(name, number, content, record.get("answer"))}
+        stated = _stated(record, self.task(name, number, content, record.get("answer")))
         failed = _is_failure(dig(record, "error", "error") or record.get("error"))
         yield self.rollout(prompt, played, stated, failed, source)
 
@@ -79,23 +73,18 @@ class VerifiersTraces(RolloutLog):
     def add(self, record: Record, source: str) -> Iterator[Episode]:
         if not self.claims(record):
             raise MalformedRecord("a rollout needs its `traces`, or its `nodes` and `rewards`")
-        traces = as_objects(record.get("traces"), "`traces`") or [record]
+        traces = record.objects_at("traces") or [record]
         for number, trace in enumerate(traces, 1):
             if dig(trace, "agent", "trainable") is False:
-                self.log.note(
-                    source, "the trace of an untrained agent, such as a judge, was left out"
-                )
+                self.log.note(source, _UNTRAINED)
                 continue
-            names = (
-                dig(record, "env", "id"),
-                dig(trace, "task", "type"),
-                dig(trace, "agent", "name"),
-            )
+            env, agent = dig(record, "env", "id"), dig(trace, "agent", "name")
+            name = "/".join(map(str, filter(None, [env, dig(trace, "task", "type"), agent])))
             data = dig(trace, "task", "data")
-            task = self.task("/".join(map(str, filter(None, names))), dig(data, "idx"), data)
-            error = dig(as_objects(trace.get("errors"), "`errors`")[-1:], 0, "type")
+            task = self.task(name, dig(data, "idx"), data)
+            error = dig(trace.objects_at("errors")[-1:], 0, "type")
             failed = not trace.get("ok") and _is_failure(error)
-            stated = {"task": task, "reward": _weighted_sum(trace.get("rewards"))}
+            stated = Record(task=task, reward=_weighted_sum(trace.object_at("rewards")))
             where = f"{source}, item {number}" if len(traces) > 1 else source
             yield self.rollout(*_trace_messages(trace), stated, failed, where)
 
@@ -111,38 +100,37 @@ class NemoGymRollouts(RolloutLog):
     def add(self, record: Record, source: str) -> Iterator[Episode]:
         if not self.claims(record):
             raise MalformedRecord("a rollout needs its `responses_create_params` and `response`")
-        prompt = _messages(dig(record, "responses_create_params", "input"), "user", "`input`")
+        prompt = _messages(record, "user", "responses_create_params", "input")
         output = dig(record, "response", "output")
         if isinstance(dig(output, 0), list):  # the conversation so far, after each step
             output = output[-1]
-        played = _messages(output, "assistant", "`output`")
-        content = [_texts(prompt), first_of(record, *_NEMO_TASK_KEYS)]
+        played = _messages(Record(output=output), "assistant", "output")
+        content = [_texts(prompt), record.first_of(*_NEMO_TASK_KEYS)]
         agent = dig(record, "agent_ref", "name") or "default"
-        stated = _outcome(record) | {
-            "task": self.task(agent, record.get("_ng_task_index"), content)
-        }
+        stated = _stated(record, self.task(agent, record.get("_ng_task_index"), content))
         masked = record.get("mask_sample") or dig(record, "instance_config", "mask_sample")
         failed = bool(masked or record.get("_ng_failure_class"))
         yield self.rollout(prompt, played, stated, failed, source)
 
 
-def _messages(value: object, role: str, what: str) -> list[Record]:
+def _messages(record: Record, role: str, *path: str) -> list[Record]:
     """A model without a chat template has plain text in place of messages."""
-    return [{"role": role, "content": value}] if isinstance(value, str) else as_objects(value, what)
+    text = dig(record, *path)
+    return [Record(role=role, content=text)] if isinstance(text, str) else record.objects_at(*path)
 
 
 def _texts(messages: list[Record]) -> list[object]:
-    return [first_of(message, "content", "arguments", "output") for message in messages]
+    return [message.first_of("content", "arguments", "output") for message in messages]
 
 
 def _digest(value: object) -> str:
     return blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=6).hexdigest()
 
 
-def _outcome(record: Record) -> Record:
+def _stated(record: Record, task: str) -> Record:
     """The other keys are the environment's own, so its `success` may be anything."""
-    success = record.get("success")
-    return {"reward": record.get("reward"), "success": success if success in (0, 1) else None}
+    success = record.get("success") if record.get("success") in (0, 1) else None
+    return Record(task=task, reward=record.get("reward"), success=success)
 
 
 def _is_failure(error: object) -> bool:
@@ -150,9 +138,9 @@ def _is_failure(error: object) -> bool:
     return bool(error) and not str(error).startswith(_POLICY_FAULTS)
 
 
-def _weighted_sum(rewards: object) -> object:
+def _weighted_sum(rewards: Record) -> object:
     """Each reward is a number, or a score with its weight. It is null if it was never scored."""
-    parts = as_object(rewards or {}, "`rewards`").values()
+    parts = rewards.values()
     try:
         values = [p["score"] * p.get("weight", 1) if isinstance(p, dict) else p for p in parts]
         return sum(values) if values else None
@@ -162,10 +150,10 @@ def _weighted_sum(rewards: object) -> object:
 
 def _trace_messages(trace: Record) -> tuple[list[Record], list[Record]]:
     """What came before the first sampled message, and the rest without copies of its replies."""
-    usage = {str(c.get("node")): c.get("usage") for c in as_objects(trace.get("calls"), "`calls`")}
+    usage = {str(c.get("node")): c.get("usage") for c in trace.objects_at("calls")}
     prompt, played = list[Record](), list[Record]()
-    for number, node in enumerate(as_objects(trace.get("nodes"), "`nodes`")):
-        message = as_object(node.get("message"), "a node's `message`")
+    for number, node in enumerate(trace.objects_at("nodes")):
+        message = Record.of(node.get("message"), "a node's `message`")
         if node.get("sampled"):
             counts = usage.get(str(number)) or node.get("usage")
             parts = {  # as Anthropic's, since the prompt's count leaves out what was cached
@@ -173,7 +161,7 @@ def _trace_messages(trace: Record) -> tuple[list[Record], list[Record]]:
                 "cache_read_input_tokens": dig(counts, "cached_input_tokens"),
                 "output_tokens": dig(counts, "completion_tokens"),
             }
-            played.append(message | {"usage": parts, "timestamp": node.get("timestamp")})
+            played.append(Record(message, usage=parts, timestamp=node.get("timestamp")))
         elif message.get("role") != "assistant":
             (played or prompt).append(message)
     return prompt, played

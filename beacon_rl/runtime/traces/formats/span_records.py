@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from beacon_rl.runtime.message_content import as_text
-from beacon_rl.runtime.traces.fields import Record, as_objects, as_time, dig, first_of
-from beacon_rl.runtime.traces.usage import Usage, read_usage
+from beacon_rl.runtime.traces.fields import Record, as_time, dig, listed
+from beacon_rl.runtime.traces.usage import read_usage
 
 # Each list starts with the names in the conventions, and goes on with those of frameworks.
 _KIND = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "span_kind")
@@ -31,14 +31,12 @@ _RESULT = (
     "gen_ai.choice/message",
 )
 _USAGE = {
-    "prompt_tokens": (
-        *("gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens"),
-    ),
-    "completion_tokens": (
+    "input": ("gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens"),
+    "output": (
         *("gen_ai.usage.output_tokens", "llm.token_count.completion"),
         "gen_ai.usage.completion_tokens",
     ),
-    "total_tokens": ("llm.token_count.total",),
+    "total": ("llm.token_count.total",),
     "cached_tokens": (
         *("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
         "gen_ai.usage.cache_read_input_tokens",
@@ -60,6 +58,7 @@ _MESSAGE_FIELD = re.compile(
 )
 _CALL_FIELD = re.compile(r"tool_calls\.(\d+)\.(?:tool_call\.)?(?:function\.)?(id|name|arguments)")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+_TIME = ("TimeUnixNano", "_time_unix_nano", "_time", "Time")  # after "start" or "end"
 _EVENT_TIME = (
     *("timeUnixNano", "time_unix_nano", "timestamp"),
     *("observedTimeUnixNano", "observed_time_unix_nano", "observed_timestamp"),
@@ -84,7 +83,7 @@ class Span:
     start: float
     end: float | None = None
     name: str = ""
-    usage: Usage = field(default_factory=Usage)
+    usage: object = None
     call_id: object = None
     arguments: object = None
     result: str | None = None
@@ -105,26 +104,25 @@ class Span:
                 self.news.append(message)
 
 
-def records_in(record: object) -> Iterator[Record]:
+def records_in(record: Record) -> Iterator[Record]:
     """The spans and the log events in a record."""
-    if isinstance(record, dict):
-        if (id_of(record, "trace") and id_of(record, "span")) or is_event(record):
-            yield record
-        else:
-            for key in _CONTAINERS:
-                if isinstance(items := record.get(key), list):
-                    yield from (span for item in items for span in records_in(item))
+    if (id_of(record, "trace") and id_of(record, "span")) or is_event(record):
+        yield record
+        return
+    for key in _CONTAINERS:
+        for item in listed(record.get(key)):
+            yield from records_in(Record.or_empty(item))
 
 
 def is_event(record: Record) -> bool:
     """Whether it is a log record. Of its two times, only the second is always there."""
-    named = first_of(record, "eventName", "event_name") or "attributes" in record
+    named = record.first_of("eventName", "event_name") or "attributes" in record
     return bool(named) and ("body" in record or not record.keys().isdisjoint(_EVENT_TIME[3:]))
 
 
 def id_of(span: Record, of: str) -> str:
     value = dig(span, "context", f"{of}_id")
-    value = value or first_of(span, f"{of}_id", f"{of}Id", f"{of}ID", f"context.{of}_id")
+    value = value or span.first_of(f"{of}_id", f"{of}Id", f"{of}ID", f"context.{of}_id")
     return _hex(value)
 
 
@@ -138,64 +136,54 @@ def read_event(event: Record, responses: list[Span]) -> None:
     One event holds a whole response or, in earlier conventions, a single message.
     """
     attributes = _attributes(event)
-    name = str(first_of(event, "eventName", "event_name") or attributes.get("event.name"))
-    body = _parsed(
-        _unwrapped(event["body"]) if _is_wrapped(event.get("body")) else event.get("body")
-    )
-    read, output = _messages(attributes | (body if isinstance(body, dict) else {}))
+    name = str(event.first_of("eventName", "event_name") or attributes.get("event.name"))
+    body = event.get("body")
+    wrapped = isinstance(body, dict) and all(key.lower().endswith("value") for key in body)
+    body = Record.or_empty(_parsed(_unwrapped(body) if wrapped else body))
+    read, output = _messages(attributes | body)
     if found := _MESSAGE_EVENT.fullmatch(name):
         read = [_from_body(found[1], body)]
-    elif name == "gen_ai.choice" and not dig(body, "index"):
-        output = [_from_body("assistant", dig(body, "message"))]
+    elif name == "gen_ai.choice" and not body.get("index"):
+        output = [_from_body("assistant", Record.or_empty(body.get("message")))]
     if not (read or output):
         return
     if not responses or responses[-1].output:
-        parent, time = id_of(event, "span"), as_time(first_of(event, *_EVENT_TIME))
+        parent, time = id_of(event, "span"), as_time(event.first_of(*_EVENT_TIME))
         responses.append(Span(f"{parent}/{len(responses)}", parent, "model", time or 0.0))
     responses[-1].read(read)
     responses[-1].output, responses[-1].usage = output, _usage(attributes)
 
 
-def _is_wrapped(value: object) -> bool:
-    return isinstance(value, dict) and all(key.lower().endswith("value") for key in value)
-
-
-def _from_body(role: str, body: object) -> SpanMessage:
-    calls = [
-        {"id": call.get("id")} | {key: dig(call, "function", key) for key in ("name", "arguments")}
-        for call in as_objects(dig(body, "tool_calls"), "`tool_calls`")
-    ]
-    content = dig(body, "content")
+def _from_body(role: str, body: Record) -> SpanMessage:
+    calls = [Record(c.object_at("function"), id=c.get("id")) for c in body.objects_at("tool_calls")]
+    content = body.get("content")
     if content is None and role == "tool":  # it was not recorded, and so is not an empty result
         role = ""
-    return SpanMessage(role, as_text(content), calls, dig(body, "id"))
+    return SpanMessage(role, as_text(content), calls, body.get("id"))
 
 
-def _usage(attributes: Record) -> Usage:
-    return read_usage({name: first_of(attributes, *keys) for name, keys in _USAGE.items()})
+def _usage(attributes: Record) -> dict[str, object]:
+    return {name: attributes.first_of(*keys) for name, keys in _USAGE.items()}
 
 
 def read_span(span: Record) -> Span:
     attributes = _attributes(span)
-    kind = _KINDS.get(str(first_of(attributes, *_KIND)).lower(), "")
-    tool = first_of(attributes, *_TOOL)
-    usage = _usage(attributes)
-    if first_of(attributes, *_KIND) is None:
-        kind = "tool" if tool else "model" if usage.tokens else ""
-    name = tool if kind == "tool" else first_of(attributes, "gen_ai.agent.name", "agent.name")
-    own_name = as_text(first_of(span, "name", "operationName")).removeprefix("execute_tool ")
-    parent = first_of(span, "parentSpanId", "parent_span_id", "parent_id", "parentId")
+    tool, usage = attributes.first_of(*_TOOL), _usage(attributes)
+    if (stated := attributes.first_of(*_KIND)) is not None:
+        kind = _KINDS.get(str(stated).lower(), "")
+    else:
+        kind = "tool" if tool else "model" if read_usage(usage).tokens else ""
+    name = tool if kind == "tool" else attributes.first_of("gen_ai.agent.name", "agent.name")
+    own_name = as_text(span.first_of("name", "operationName")).removeprefix("execute_tool ")
+    parent = span.first_of("parentSpanId", "parent_span_id", "parent_id", "parentId")
     parent = parent or dig(span, "parent", "span_id") or dig(span, "references", 0, "spanID")
-    start = as_time(
-        first_of(span, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime")
-    )
-    end = as_time(first_of(span, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
+    start, end = (as_time(span.first_of(*(edge + t for t in _TIME))) for edge in ("start", "end"))
     kept = Span(id_of(span, "span"), _hex(parent), kind, start or 0.0, end, usage=usage)
     kept.name, kept.error = as_text(name or own_name), _error(span, attributes)
     if kind == "tool":
-        kept.call_id = first_of(attributes, *_CALL_ID)
-        kept.arguments = first_of(attributes, *_ARGUMENTS)
-        kept.result = _result(first_of(attributes, *_RESULT))
+        kept.call_id = attributes.first_of(*_CALL_ID)
+        kept.arguments = attributes.first_of(*_ARGUMENTS)
+        kept.result = _result(attributes.first_of(*_RESULT))
     elif kind == "model":
         read, kept.output = _messages(attributes)
         kept.read(read)
@@ -221,7 +209,7 @@ def _error(span: Record, attributes: Record) -> str | None:
     if code != 2 and "error" not in str(code).lower() and "error.type" not in attributes:
         return None
     said = dig(status, "message") or dig(status, "description") or span.get("status_message")
-    return as_text(said or first_of(attributes, "exception/exception.message", "error.type"))
+    return as_text(said or attributes.first_of("exception/exception.message", "error.type"))
 
 
 def _attributes(span: Record) -> Record:
@@ -231,23 +219,23 @@ def _attributes(span: Record) -> Record:
         for key, value in span.items()
         if key.startswith("attributes.") or key == "span_kind"
     }
-    found = dict(_flat("", found)) | dict(_flat("", _plain(first_of(span, "attributes", "tags"))))
-    for event in as_objects(first_of(span, "events", "span_events"), "`events`"):
-        name = first_of(event, "name", "event_name")
+    found = dict(_flat("", found)) | dict(_flat("", _plain(span.first_of("attributes", "tags"))))
+    for event in span.objects_at("events") or span.objects_at("span_events"):
+        name = event.first_of("name", "event_name")
         details = dict(_flat("", _plain(event.get("attributes"))))
         found |= {k: v for k, v in details.items() if k.endswith(".messages")}
         found |= {f"{name}/{key}": value for key, value in details.items()}
-    return found
+    return Record(found)
 
 
 def _flat(name: str, value: object) -> Iterator[tuple[str, object]]:
-    nested = isinstance(value, dict) or (isinstance(value, list) and name.startswith("llm."))
-    if not nested or name in _WHOLE_VALUES:
+    if isinstance(value, list) and name.startswith("llm."):
+        value = dict(enumerate(value))
+    if isinstance(value, dict) and name not in _WHOLE_VALUES:
+        for key, item in value.items():
+            yield from _flat(f"{name}.{key}" if name else key, item)
+    else:
         yield name, value
-        return
-    assert isinstance(value, dict | list)
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _flat(f"{name}.{key}" if name else str(key), item)
 
 
 def _plain(attributes: object) -> object:
@@ -262,7 +250,7 @@ def _unwrapped(value: object) -> object:
         return value or (None if value == {} else value)
     ((kind, inner),) = value.items()
     if kind.startswith("array"):
-        return [_unwrapped(item) for item in as_objects(dig(inner, "values"), "`values`")]
+        return [_unwrapped(item) for item in Record(value).objects_at(kind, "values")]
     if kind.startswith("kvlist"):
         return _plain(dig(inner, "values") or [])
     return _parsed(inner) if kind.startswith("int") else inner
@@ -275,28 +263,25 @@ def _parsed(value: object) -> Any:
         return None
 
 
-def _messages(attributes: Record) -> tuple[list[SpanMessage], list[SpanMessage]]:
+def _messages(attributes: dict[str, Any]) -> tuple[list[SpanMessage], list[SpanMessage]]:
     """What a model read and wrote: as JSON with parts, or spread over numbered attributes."""
-    spread: dict[bool, dict[int, Record]] = {False: defaultdict(dict), True: defaultdict(dict)}
+    spread: dict[bool, dict[int, Record]] = defaultdict(lambda: defaultdict(Record))
     for key, value in attributes.items():
         if found := _MESSAGE_FIELD.fullmatch(key):
             wrote = (found[1] or found[3]) in ("output", "completion")
             spread[wrote][int(found[2] or found[4])][found[5]] = value
     sides = []
     for wrote, key in (False, "gen_ai.input.messages"), (True, "gen_ai.output.messages"):
-        listed = _parsed(attributes.get(key))
-        messages = (
-            [m for item in listed for m in _with_parts(item)] if isinstance(listed, list) else []
-        )
+        messages = [m for item in listed(_parsed(attributes.get(key))) for m in _with_parts(item)]
         sides.append(messages or [_gathered(f) for _, f in sorted(spread[wrote].items())])
     return sides[0], sides[1]
 
 
 def _with_parts(message: object) -> Iterator[SpanMessage]:
-    role, parts = str(dig(message, "role")), dig(message, "parts")
-    parts = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
+    role = str(dig(message, "role"))
+    parts = [Record.or_empty(part) for part in listed(dig(message, "parts"))]
     for part in parts:
-        result = first_of(part, "response", "result")
+        result = part.first_of("response", "result")
         if part.get("type") == "tool_call_response" and result is not None:
             yield SpanMessage("tool", as_text(result), [], part.get("id"))
     texts = [as_text(part.get("content")) for part in parts if part.get("type") == "text"]
@@ -307,12 +292,11 @@ def _with_parts(message: object) -> Iterator[SpanMessage]:
 
 
 def _gathered(fields: Record) -> SpanMessage:
-    calls: dict[int, Record] = defaultdict(dict)
+    calls: dict[int, Record] = defaultdict(Record)
     for key, value in fields.items():
         if found := _CALL_FIELD.fullmatch(key):
             calls[int(found[1])][found[2]] = value
     texts = [as_text(v) for key, v in fields.items() if key == "content" or key.endswith(".text")]
     ordered = [call for _, call in sorted(calls.items())]
-    return SpanMessage(
-        str(fields.get("role")), "\n".join(texts), ordered, fields.get("tool_call_id")
-    )
+    role, answers = str(fields.get("role")), fields.get("tool_call_id")
+    return SpanMessage(role, "\n".join(texts), ordered, answers)

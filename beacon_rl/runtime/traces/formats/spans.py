@@ -18,6 +18,7 @@ from beacon_rl.runtime.traces.formats.span_records import (
     records_in,
 )
 from beacon_rl.runtime.traces.recorder import StepRecorder
+from beacon_rl.runtime.traces.usage import read_usage
 
 
 class SpanLog(LogFormat):
@@ -69,9 +70,7 @@ class SpanLog(LogFormat):
             runs.setdefault(name, (self._sources[trace], []))[1].extend(spans)
             callers |= {str(call.get("id")): name for call in spans[-1].calls}
         if idle := len(traces) - len({trace for trace, *_ in agents}):
-            self.log.note(
-                str(self.log.path), f"{idle:,} trace(s) have no span of a model or a tool"
-            )
+            self.log.warn(f"{idle:,} trace(s) have no span of a model or a tool")
         for name, (source, spans) in runs.items():
             yield _recorded(sorted(spans, key=attrgetter("start"))).episode(name or source, source)
 
@@ -102,7 +101,7 @@ def _agents(spans: dict[str, Span]) -> list[tuple[str, list[Span]]]:
     groups: dict[tuple[str, str], list[Span]] = defaultdict(list)
     for span in ordered:
         above = [a for a in ancestors[span.id] if a.kind in ("model", "tool")]
-        if above and above[0].kind == span.kind == "model" and above[0].usage.tokens:
+        if above and above[0].kind == span.kind == "model" and read_usage(above[0].usage).tokens:
             continue  # two libraries traced one response
         tool = next((a.id for a in above if a.kind == "tool"), "")
         agent = next((a.name for a in ancestors[span.id] if a.id in acting), "")
@@ -152,7 +151,7 @@ def _recorded(spans: list[Span]) -> StepRecorder:
         pairs = _paired(first.calls, rest if first.kind == "model" else [first, *rest])
         ids = [c.get("id") or (s and s.call_id) or (number, n) for n, (c, s) in enumerate(pairs)]
         for call_id, (call, ran) in zip(ids, pairs, strict=True):
-            _record_call(recorder, call | {"id": call_id}, ran, first.end)
+            _record_call(recorder, Record(call, id=call_id), ran, first.end)
         asked = ids[: len(first.calls)]
     return recorder
 
@@ -169,7 +168,7 @@ def _paired(calls: list[Record], spans: list[Span]) -> list[tuple[Record, Span |
             key = _keys(call.get("id"), call.get("name"), call.get("arguments"))[level]
             if key and not ran and waiting[key]:
                 pairs[number] = call, left.pop(waiting[key].pop().id)
-    return [*pairs, *(({}, span) for span in left.values())]
+    return [*pairs, *((Record(), span) for span in left.values())]
 
 
 def _keys(call_id: object, tool: object, arguments: object) -> tuple[str, str, str]:
@@ -182,8 +181,7 @@ def _record_call(
 ) -> None:
     call_id = call["id"]
     if ran is None:
-        arguments = as_arguments(call.get("arguments"))
-        recorder.call(call_id, as_text(call.get("name")), arguments, time)
+        recorder.call(call_id, as_text(call.get("name")), call.get("arguments"), time)
         return
     recorder.call(call_id, ran.name, _arguments(ran.arguments or call.get("arguments")), ran.end)
     # Recording content is optional, and a result that was not recorded is not an empty one.
@@ -191,7 +189,7 @@ def _record_call(
         recorder.result(call_id, ran.result or ran.error or "", ran.error is not None or None)
 
 
-def _arguments(given: object) -> Record:
+def _arguments(given: object) -> dict[str, object]:
     arguments = dict(as_arguments(given))
     if isinstance(named := arguments.get("kwargs"), dict) and "args" in arguments:  # a Python call
         return named | ({"args": arguments["args"]} if arguments["args"] else {})

@@ -5,18 +5,10 @@ from collections.abc import Iterator
 
 from beacon_rl.progress import Episode
 from beacon_rl.runtime.message_content import as_text
-from beacon_rl.runtime.traces.fields import (
-    MalformedRecord,
-    Record,
-    as_object,
-    as_objects,
-    as_time,
-    dig,
-)
+from beacon_rl.runtime.traces.fields import MalformedRecord, Record, dig
 from beacon_rl.runtime.traces.formats.base import LogFormat
 from beacon_rl.runtime.traces.formats.messages import record_message
 from beacon_rl.runtime.traces.recorder import StepRecorder
-from beacon_rl.runtime.traces.usage import read_usage
 
 _COMMAND_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n")
 
@@ -30,18 +22,18 @@ class SweAgentLog(LogFormat):
         if "trajectory" not in record:
             raise MalformedRecord("a run needs a `trajectory`")
         recorder = StepRecorder()
-        for message in as_objects(record.get("history"), "`history`"):
+        for message in record.objects_at("history"):
             if message.get("role") == "user" and not message.get("is_demo"):
-                recorder.heard(as_text(message.get("content")))
+                recorder.heard(message.get("content"))
                 break
-        for number, step in enumerate(as_objects(record["trajectory"], "`trajectory`"), 1):
+        for number, step in enumerate(record.objects_at("trajectory"), 1):
             if "action" not in step:
                 raise MalformedRecord(f"item {number} of `trajectory` has no `action`")
             if command := as_text(step["action"]).strip():  # empty where the harness ended the run
                 recorder.new_turn()
-                recorder.said(as_text(step.get("thought")))
+                recorder.said(step.get("thought"))
                 recorder.call(None, "bash", {"command": command})
-                recorder.result(None, as_text(step.get("observation")))
+                recorder.result(None, step.get("observation"))
         yield self.run(record, recorder, source)
 
 
@@ -54,27 +46,27 @@ class MiniSweAgentLog(LogFormat):
         if not isinstance(record.get("messages"), list):
             raise MalformedRecord("a run needs a list of `messages`")
         recorder, started = StepRecorder(), False
-        for message in as_objects(record["messages"], "`messages`"):
+        for message in record.objects_at("messages"):
             started |= message.get("role") not in ("system", "user") or "extra" in message
             if started:
                 _record(recorder, message)
             elif message.get("role") == "user":
-                recorder.heard(as_text(message.get("content")))
+                recorder.heard(message.get("content"))
         yield self.run(record, recorder, source)
 
 
 def _record(recorder: StepRecorder, message: Record) -> None:
-    extra = as_object(message.get("extra") or {}, "`extra`")
+    extra = message.object_at("extra")
     text = as_text(message.get("content", message.get("output")))
-    time = as_time(extra.get("timestamp", message.get("timestamp")))
+    time = (extra if "timestamp" in extra else message).time
     if "actions" in extra:  # version 2 notes what it parsed
         recorder.new_turn()
-        recorder.said(as_text(message.get("content")))
-        for action in as_objects(extra["actions"], "`actions`"):
+        recorder.said(message.get("content"))
+        for action in extra.objects_at("actions"):
             command = as_text(action.get("command"))
             recorder.call(action.get("tool_call_id"), "bash", {"command": command}, time)
     elif message.get("tool_calls"):
-        record_message(recorder, message | {"usage": None})
+        record_message(recorder, Record(message, usage=None))
     elif message.get("role") == "assistant":
         recorder.new_turn()
         recorder.said(text)
@@ -85,7 +77,7 @@ def _record(recorder: StepRecorder, message: Record) -> None:
         recorder.result(None, text, is_error=True)
     elif message.get("role") != "system":
         recorder.result(message.get("tool_call_id", message.get("call_id")), text, time=time)
-    recorder.used(read_usage(dig(extra, "response", "usage") or message.get("usage")))
+    recorder.used(dig(extra, "response", "usage") or message.get("usage"))
 
 
 def _fenced_command(reply: str) -> str:
