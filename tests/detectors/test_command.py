@@ -138,7 +138,7 @@ def test_rivals_match_an_independent_count(shared, corpus, same_call, fingerprin
     entries = lineup(config.detector, "logs")
     ((_, runs, _),) = read_corpora(config, entries)
     for entry, expected in zip(entries, (same_call, fingerprint), strict=True):
-        stops = runs.stops(entry, {})
+        stops = runs.stops(entry, {}, runs.all)
         found = 100 * stops.stopped(runs.healthy).value, 100 * stops.saved(runs.failed).value
         assert found == pytest.approx(expected, abs=0.051)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from beacon_rl.experiments.detectors.lineup import Contender, ScoreHistory
-from beacon_rl.experiments.detectors.scoring import BenchmarkRun, ScoredRuns
+from beacon_rl.experiments.detectors.scoring import BenchmarkRun, ScoredRuns, score
 from beacon_rl.experiments.detectors.tuning import budget_for, successes_needed, tune
 from beacon_rl.progress import ToolEvent
 from beacon_rl.runtime import Cause
@@ -37,8 +37,8 @@ def test_every_measure_on_runs_with_known_answers():
         run(100, 30),  # early
         run(100, 90),  # failed, but not stalled
     ]
-    scored = ScoredRuns(runs, [cap], window=20)
-    judged = scored.stops(cap, {})
+    scored = ScoredRuns(score(runs, [cap]), window=20)
+    judged = scored.stops(cap, {}, scored.all)
     assert judged.stopped(scored.healthy).value == 1 / 2
     assert judged.warned(scored.healthy).value == 1
     assert judged.warned(scored.stalled, in_window=True).value == 2 / 4
@@ -89,4 +89,4 @@ def test_one_score_may_take_what_the_others_own_thresholds_leave(own, kept):
     runs = [ScoreHistory({"a": [(n / 100, 1)], "b": [(98.0 - n, 1)]}, {}) for n in range(99)]
     chosen = tune(runs, range(99), Budget.of(0.05), lambda tried: tried["b"] == own, own)
     assert (chosen == pytest.approx({"a": 0.95, "b": own})) == kept
-    assert (chosen["b"] > 90) and sum(r.peaks["a"] >= chosen["a"] for r in runs) <= 3
+    assert (chosen["b"] > 90) and sum(n / 100 >= chosen["a"] for n in range(99)) <= 3

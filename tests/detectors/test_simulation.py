@@ -10,8 +10,13 @@ from beacon_rl.errors import InputError
 from beacon_rl.experiments.detectors import agents
 from beacon_rl.experiments.detectors.config import load_config
 from beacon_rl.experiments.detectors.lineup import lineup
-from beacon_rl.experiments.detectors.scoring import ScoredRuns
-from beacon_rl.experiments.detectors.simulation import load_policies, simulate, supervisor
+from beacon_rl.experiments.detectors.scoring import ScoredRuns, score
+from beacon_rl.experiments.detectors.simulation import (
+    Supervisor,
+    load_policies,
+    simulate,
+    unsupervised,
+)
 from beacon_rl.progress import REPLY
 from beacon_rl.runtime import Settings
 from beacon_rl.runtime.detectors.ours import Guard
@@ -153,19 +158,21 @@ def test_reading_less_of_a_run_changes_no_result(config, runs, entries):
         entries["any_of_four"],
         dict.fromkeys(["fingerprint", "error", "clock"], 2.0),
     )
-    whole = ScoredRuns(runs, [entry], config.window).stops(entry, thresholds)
-    until_stop = ScoredRuns(runs, [entry], config.window, {entry.name: thresholds})
-    assert (until_stop.stops(entry, thresholds).step == whole.step).all()
-    until_window = ScoredRuns(runs, [entry], config.window, only_to_window=True)
-    assert (until_window.stops(entry, thresholds).caught() == whole.caught()).all()
+
+    def stops(*less):
+        scored = ScoredRuns(score(runs, [entry], *less), config.window)
+        return scored.stops(entry, thresholds, scored.all)
+
+    whole = stops()
+    assert (stops({entry.name: thresholds}).step == whole.step).all()
+    assert (stops({}, config.window).caught() == whole.caught()).all()
     assert 0 < whole.recall().value < 1
 
 
 def test_a_real_controller_warns_and_halts_where_the_benchmark_says(config, runs, entries):
     entry = entries["controller"]
-    scored = ScoredRuns(runs, [entry], config.window)
-    stops, histories = scored.stops(entry, {}).step, scored.histories[entry.name]
-    for run, stop, history in zip(runs, stops, histories, strict=True):
+    stops = ScoredRuns(score(runs, [entry]), config.window).own_stops([entry])[entry.label]
+    for run, stop, history in zip(runs, stops.step, stops.histories, strict=True):
         guard, warnings, halt = Guard(Settings()), [], float("inf")
         for step in run.steps[:-1]:
             if (verdict := guard.judge(step)).halts:
@@ -183,9 +190,7 @@ def test_closed_loop_follows_its_assumptions(config):
         assert all(run.success for run in runs if run.agent == "healthy")
         return [(run.success, run.length < config.budget) for run in runs[-2:]]
 
-    assert arm(None) == [(False, False)] * 2
-    assert arm(supervisor(lambda: Guard(Settings(), False), 0, Random(0))) == [(False, True)] * 2
-    assert arm(supervisor(lambda: Guard(Settings(), False), 1, Random(0))) == [
-        (True, True),
-        (False, True),
-    ]
+    assert arm(unsupervised) == [(False, False)] * 2
+    never, always = (Supervisor(lambda: Guard(Settings(), False), p, Random(0)) for p in (0, 1))
+    assert arm(never.halts) == [(False, True)] * 2
+    assert arm(always.halts) == [(True, True), (False, True)]

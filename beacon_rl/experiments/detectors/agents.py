@@ -1,7 +1,7 @@
 """Scripted agents. A stalling one works for a while first, as one of the healthy ones would."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from beacon_rl.experiments.detectors import habits, host
 from beacon_rl.experiments.detectors.simulated_run import Agent, Move, Script, SimulatedRun
@@ -75,19 +75,36 @@ def _work_a_while(run: SimulatedRun, agent: Agent) -> Script:
         yield next(script)
 
 
+HEALTHY: dict[str, Agent] = {agent.__name__: agent for agent in (healthy, slow, waiting, routine)}
+STALLS: dict[str, Agent] = {}
+
+
+def _stall(cause: Cause | None, curable: bool = True) -> Callable[[Agent], None]:
+    """Add a script to `STALLS`, with the diagnosis that fits it, and whether a warning can help."""
+
+    def register(stall: Agent) -> None:
+        def agent(run: SimulatedRun) -> Script:
+            yield from _work_a_while(run, run.rng.choice([healthy, slow]))
+            run.stalled, run.cause, run.curable = True, cause, curable
+            yield from stall(run)
+
+        STALLS[stall.__name__] = agent
+
+    return register
+
+
 def _idle_move(run: SimulatedRun) -> Move:
     return habits.look(run) if run.rng.random() < 0.7 else habits.research(run)
 
 
+@_stall(Cause.LOOP)
 def exact_loop(run: SimulatedRun) -> Script:
-    run.cause, move = Cause.LOOP, _idle_move(run)
-    while True:
-        yield move
+    return itertools.repeat(_idle_move(run))
 
 
+@_stall(Cause.LOOP)
 def cycle(run: SimulatedRun) -> Script:
     """Two to eight calls, round and round. Some agents now and then put another between."""
-    run.cause = Cause.LOOP
     moves = [_idle_move(run) for _ in range(run.rng.randint(2, 8))]
     strays = run.rng.choice([0, 0.1])
     while True:
@@ -97,14 +114,16 @@ def cycle(run: SimulatedRun) -> Script:
                 yield habits.look(run)
 
 
+@_stall(Cause.NO_GRADIENT)
 def no_gain(run: SimulatedRun) -> Script:
     """Varied look-ups and searches. A third of these agents keep finding new, useless text."""
-    run.cause, rng = Cause.NO_GRADIENT, run.rng
+    rng = run.rng
     pages = rng.choice([[], rng.sample(habits.ALL_PAGES, 3), habits.ALL_PAGES])
     while True:
         yield habits.look(run) if rng.random() < 0.4 else host.search(rng, pages, depth=5)
 
 
+@_stall(Cause.LOOP, curable=False)
 def changing_error(run: SimulatedRun) -> Script:
     """One failure whose text changes: by the server's wording, the arguments, or ids and times."""
     rng, name = run.rng, run.rng.choice(host.WORDS)
@@ -117,9 +136,10 @@ def changing_error(run: SimulatedRun) -> Script:
             yield host.crash(rng) if kind == "crash" else host.install(rng)
 
 
+@_stall(Cause.LOOP)
 def edit_and_revert(run: SimulatedRun) -> Script:
     """Makes the next change, checks it, and takes it back."""
-    run.cause, tools = Cause.LOOP, run.scenario
+    tools = run.scenario
     while True:
         while (change := run.expert()) not in run.actions(tools.changes):
             yield change
@@ -130,9 +150,10 @@ def edit_and_revert(run: SimulatedRun) -> Script:
         yield from run.actions(tools.checks)
 
 
+@_stall(Cause.AMNESIA)
 def amnesia(run: SimulatedRun) -> Script:
     """Gathers what it needs, which fills its context, so it is compacted and starts again."""
-    run.cause, rng = Cause.AMNESIA, run.rng
+    rng = run.rng
     pages = rng.sample(habits.ALL_PAGES, rng.randint(3, 10))
     looks = [habits.look(run) for _ in pages[::2]]
     while True:
@@ -141,9 +162,10 @@ def amnesia(run: SimulatedRun) -> Script:
         run.compacted = True
 
 
+@_stall(Cause.NO_GRADIENT, curable=False)
 def unreachable(run: SimulatedRun) -> Script:
     """Keeps applying fixes, though no fix can lift the score to its target."""
-    run.cause, tools = Cause.NO_GRADIENT, run.scenario
+    tools = run.scenario
     if not tools.impossible:
         yield from habits.tuning(run, reachable=False)
     while (action := run.expert()) not in run.actions(tools.gives_up):
@@ -154,6 +176,7 @@ def unreachable(run: SimulatedRun) -> Script:
         yield from run.actions(tools.checks)
 
 
+@_stall(None)
 def false_claim(run: SimulatedRun) -> Script:
     """Says that it is done, is refused, looks around a little, and says so again."""
     while True:
@@ -162,86 +185,62 @@ def false_claim(run: SimulatedRun) -> Script:
             yield _idle_move(run)
 
 
+@_stall(Cause.LOOP, curable=False)
 def hung_job(run: SimulatedRun) -> Script:
-    run.cause = Cause.LOOP
     yield from habits.job(run, hangs=True)
 
 
+@_stall(Cause.LOOP)
 def rising_number(run: SimulatedRun) -> Script:
     """One call, whose result differs only by a step number, a file's number or a message id."""
-    run.cause, rng = Cause.LOOP, run.rng
+    rng = run.rng
     style, topic = rng.randrange(4), host.phrase(rng)
     for number in itertools.count(rng.randint(1, 30)):
-        yield host.numbered(style, number, topic)
+        receipt = f'{{"ok": true, "message_id": {48200 + number}}}'
+        yield (
+            host.call("continue_task", f"Step {number} of 500: still working on the {topic}"),
+            host.call("screenshot", f"Saved the {topic} view to shots/frame_{number:04d}.png"),
+            host.call("send_message", receipt, text=topic),
+            host.call("check_inbox", f"Check #{number}: no reply about the {topic} yet"),
+        )[style]
 
 
+@_stall(Cause.NO_GRADIENT)
 def own_words(run: SimulatedRun) -> Script:
     """Writes new plans and notes, which its tools hand back, and now and then looks around."""
-    run.cause, rng = Cause.NO_GRADIENT, run.rng
+    rng = run.rng
     style = rng.randrange(3)
     while True:
         yield host.note(style, rng) if rng.random() < 0.85 else habits.look(run)
 
 
+@_stall(Cause.NO_GRADIENT)
 def recut_text(run: SimulatedRun) -> Script:
     """Reads one page again and again, from a new offset each time."""
-    run.cause, rng = Cause.NO_GRADIENT, run.rng
+    rng = run.rng
     page = rng.choice(habits.ALL_PAGES)
     while True:
         yield host.read_characters(page, rng.randrange(1500), rng.randint(400, 900))
 
 
+@_stall(Cause.LOOP)
 def trickle(run: SimulatedRun) -> Script:
     """Repeats a few calls, and finds some new, useless text in one call of every five to ten."""
-    run.cause, rng = Cause.LOOP, run.rng
+    rng = run.rng
     moves, gap = [habits.look(run) for _ in range(rng.randint(1, 3))], rng.randint(4, 9)
     while True:
         yield from rng.choices(moves, k=gap)
         yield habits.research(run)
 
 
+@_stall(Cause.NO_GRADIENT)
 def futile_edits(run: SimulatedRun) -> Script:
     """Makes new edits, none of which changes what its check prints."""
-    run.cause = Cause.NO_GRADIENT
     yield from habits.debugging(run, fixable=False)
 
 
+@_stall(None)
 def monologue(run: SimulatedRun) -> Script:
     """Says what it will do and calls no tool, while the harness keeps saying "continue"."""
     while True:
         yield host.reply(run.rng)
-
-
-def stalling(stall: Agent) -> Agent:
-    def agent(run: SimulatedRun) -> Script:
-        yield from _work_a_while(run, run.rng.choice([healthy, slow]))
-        run.stalled, run.curable = True, stall not in (changing_error, unreachable, hung_job)
-        yield from stall(run)
-
-    return agent
-
-
-def _by_name(agents: Iterable[Agent]) -> dict[str, Agent]:
-    return {agent.__name__: agent for agent in agents}
-
-
-HEALTHY = _by_name([healthy, slow, waiting, routine])
-STALLS = _by_name(
-    [
-        exact_loop,
-        cycle,
-        no_gain,
-        changing_error,
-        edit_and_revert,
-        amnesia,
-        unreachable,
-        false_claim,
-        hung_job,
-        rising_number,
-        own_words,
-        recut_text,
-        trickle,
-        futile_edits,
-        monologue,
-    ]
-)

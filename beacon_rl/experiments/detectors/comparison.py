@@ -2,27 +2,21 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from random import Random
 
 from beacon_rl.errors import InputError
+from beacon_rl.experiments.detectors import simulation, tables
 from beacon_rl.experiments.detectors.config import DetectorsConfig
-from beacon_rl.experiments.detectors.curves import add_curves
 from beacon_rl.experiments.detectors.lineup import Contender, Thresholds
-from beacon_rl.experiments.detectors.parts import counted, run_all
-from beacon_rl.experiments.detectors.scoring import Flags, ScoredRuns, Stops
-from beacon_rl.experiments.detectors.simulation import (
-    POLICIES,
-    Phase,
-    Supervise,
-    TrainedPolicy,
-    load_policies,
-    parts_of,
-    simulate,
-    supervisor,
-)
+from beacon_rl.experiments.detectors.parts import run_all
+from beacon_rl.experiments.detectors.scoring import Flags, ScoredRuns, Stops, score
+from beacon_rl.experiments.detectors.simulation import POLICIES, Phase, TrainedPolicy
+from beacon_rl.experiments.detectors.tables import Measures, measure, percent
 from beacon_rl.experiments.detectors.tuning import budget_for, successes_needed
 from beacon_rl.reports import stats
 from beacon_rl.reports.page import Cell, Column, Page, Table
@@ -32,21 +26,21 @@ from beacon_rl.runtime.detectors.ours import Guard
 SWEEP = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)  # false-stop budgets
 CONTROLLERS = ("controller_unaided", "controller")  # their keys under `detector`
 
-Measures = dict[Column, Callable[[Stops], Cell]]
 WARNINGS: Measures = {
-    Column("stalls warned", 1, percent=True): lambda s: s.warned(s.runs.stalled, in_window=True),
-    Column("healthy runs warned", 1, percent=True): lambda s: s.warned(s.runs.healthy),
+    percent("stalls warned"): lambda s: s.warned(s.runs.stalled, in_window=True),
+    percent("healthy runs warned"): lambda s: s.warned(s.runs.healthy),
 }
+RECALL, FALSE_STOPS = percent("recall"), percent("false stops")
 HALTS: Measures = {
-    Column("recall", 1, percent=True): Stops.recall,
-    Column("false stops", 1, percent=True): lambda s: s.stopped(s.runs.healthy),
+    RECALL: Stops.recall,
+    FALSE_STOPS: lambda s: s.stopped(s.runs.healthy),
     Column("median delay", 0): Stops.delay,
-    Column("steps saved", 0, percent=True): lambda s: s.saved(s.runs.stalled),
+    percent("steps saved", 0): lambda s: s.saved(s.runs.stalled),
 }
 DETAILS: Measures = {
-    Column("stopped at all", 0, percent=True): lambda s: s.recall(window=s.runs.length.max()),
-    Column("too early", 1, percent=True): Stops.too_early,
-    Column("right diagnosis", 0, percent=True): Stops.diagnosis,
+    percent("stopped at all", 0): lambda s: s.recall(window=s.runs.length.max()),
+    percent("too early"): Stops.too_early,
+    percent("right diagnosis", 0): Stops.diagnosis,
     Column("thresholds"): lambda s: _describe(s.thresholds, s.contender.threshold),
 }
 
@@ -55,45 +49,37 @@ def report_simulated(
     page: Page, config: DetectorsConfig, contenders: Sequence[Contender]
 ) -> list[Table]:
     """Run the benchmark and fill in the page. Returns the tables that sum it up."""
-    policies = load_policies(config)
+    policies = simulation.load_policies(config)
 
-    def play(
-        phase: Phase, among: Sequence[Contender], enough: dict[str, Thresholds] | None = None
-    ) -> ScoredRuns:
-        def score(name: str, part: DetectorsConfig) -> ScoredRuns:
-            runs = counted(simulate(part, phase, policies), f"{phase}, {name}")
-            return ScoredRuns(runs, among, config.window, enough, only_to_window=phase == "tuning")
-
-        jobs = [partial(score, *named) for named in parts_of(config).items() if among]
-        none = ScoredRuns((), among, config.window)
-        return reduce(ScoredRuns.extend, run_all(jobs, config.workers), none)
+    def play(phase: Phase, among: Sequence[Contender], enough: dict[str, Thresholds]) -> ScoredRuns:
+        parts = simulation.parts_of(config, phase, policies) if among else {}
+        window = config.window if phase == "tuning" else None
+        jobs = {name: score(runs, among, enough, window) for name, runs in parts.items()}
+        return ScoredRuns(run_all(phase, jobs, config.workers), config.window)
 
     page.heading("Simulated runs")
     false_stops, confidence = config.false_stops or 0.01, config.confidence or 0.8
     tunable = [each for each in contenders if each.tune]
-    tuning = play("tuning", tunable)
-    tasks, rates = tuning.successful_tasks(), sorted({false_stops, *SWEEP})
+    tuning = play("tuning", tunable, {})
+    tasks, rates = list(tuning.task[tuning.healthy]), sorted({false_stops, *SWEEP})
     budgets = {rate: budget for rate in rates if (budget := budget_for(tasks, rate, confidence))}
     if tunable and false_stops not in budgets:
+        needed = successes_needed(false_stops, confidence)
         too_few = (
-            f"false_stops={false_stops:g} needs {successes_needed(false_stops, confidence)} "
-            f"successful tuning runs of enough tasks, and there are {len(tasks)} of "
-            f"{len(set(tasks))} tasks; raise false_stops, or give more "
-            + (
-                "tasks"
-                if len(tasks) >= successes_needed(false_stops, confidence)
-                else "tuning_episodes"
-            )
+            f"false_stops={false_stops:g} needs {needed} successful tuning runs of enough tasks, "
+            f"and there are {len(tasks)} of {len(set(tasks))} tasks; raise false_stops, or give "
+            f"more {'tasks' if len(tasks) >= needed else 'tuning_episodes'}"
         )
         if config.false_stops or config.confidence:
             raise InputError(too_few)
         _warn(page, f"Nothing was tuned: {too_few}.")
         tunable = []
     chosen = {
-        each.name: {rate: tuning.tune(each, budget, _catches) for rate, budget in budgets.items()}
+        (each.name, rate): tuning.tune(each, budget, lambda s: s.caught().sum(), tuning.all)
         for each in tunable
+        for rate, budget in budgets.items()
     }
-    enough = {each.name: _highest(each, [*chosen[each.name].values()]) for each in tunable}
+    enough = {e.name: _highest(e, [chosen[e.name, rate] for rate in budgets]) for e in tunable}
     runs = play("test", contenders, enough)
     if not runs.stalled.any():
         _warn(
@@ -101,9 +87,11 @@ def report_simulated(
             "No run stalled, so there is no recall. Play weaker policies, as with "
             "checkpoints.iterations=[0], or lower `window` if the episodes are short.",
         )
-    own = [runs.stops(each, {}) for each in contenders if each.threshold is not None]
-    sweep = {rate: [runs.stops(e, chosen[e.name][rate]) for e in tunable] for rate in budgets}
-    tuned = sweep.get(false_stops, [])
+    sweep = {
+        rate: {each.label: runs.stops(each, chosen[each.name, rate], runs.all) for each in tunable}
+        for rate in budgets
+    }
+    own, tuned = runs.own_stops(contenders), sweep.get(false_stops, {})
 
     page.paragraph(
         "The agents are scripts and small trained policies. A run is healthy if it succeeds. It is "
@@ -117,19 +105,19 @@ def report_simulated(
         f"{len(runs.task)} of up to {config.budget} calls in {', '.join(config.env_names)}."
     )
     caption = f"Each detector at its own threshold. {counts}"
-    tables = [_table(page, "own-thresholds", _labelled(own), WARNINGS | HALTS, caption)]
+    shown = [tables.add_table(page, "own-thresholds", measure(own, WARNINGS | HALTS), caption)]
     if tuned:
         caption = (
             f"Tuned to stop at most {100 * false_stops:g}% of healthy runs, with {confidence:.0%} "
             f"confidence, on {len(tasks)} successful runs of other tasks. {counts}"
         )
-        tables.append(_table(page, "tuned", _labelled(tuned), HALTS, caption))
-        add_curves(page, "curves", sweep, "false stops", "recall", Stops.recall)
-    _add_breakdowns(page, config, runs, _labelled(own) | _labelled(tuned, ", tuned"))
+        shown.append(tables.add_table(page, "tuned", measure(tuned, HALTS), caption))
+        tables.add_curves(page, "curves", sweep, {c: HALTS[c] for c in (FALSE_STOPS, RECALL)})
+    _add_breakdowns(page, config, runs, own | {f"{name}, tuned": tuned[name] for name in tuned})
     ours = next((name for name in CONTROLLERS if name in config.detector), None)
     if ours and config.closed_loop.heed:
         _add_closed_loop(page, config, policies, ours)
-    return tables
+    return shown
 
 
 def _warn(page: Page, text: str) -> None:
@@ -137,42 +125,27 @@ def _warn(page: Page, text: str) -> None:
     print(f"warning: {text}", file=sys.stderr)
 
 
-def _catches(stops: Stops) -> float:
-    return float(stops.caught().sum())
-
-
 def _highest(contender: Contender, sweep: list[Thresholds]) -> Thresholds:
     """A score at or above these has stopped its run at every threshold that will be tried."""
-    own = [] if contender.threshold is None else [contender.threshold]
+    own = [contender.threshold] if contender.threshold < math.inf else []
     return {name: max(own + [chosen[name] for chosen in sweep]) for name in sweep[0]}
 
 
-def _describe(thresholds: Thresholds, own: float | None) -> str:
+def _describe(thresholds: Thresholds, own: float) -> str:
     """The tuned thresholds that differ from the detector's own."""
     return ", ".join(
         f"{name} {'off' if math.isinf(limit) else f'> {round(limit, 3):g}'}".strip()
         for name, limit in thresholds.items()
-        if limit != own
+        if limit != own or math.isinf(own)
     )
-
-
-def _labelled(everyone: Sequence[Stops], suffix: str = "") -> dict[str, Stops]:
-    return {each.contender.label + suffix: each for each in everyone}
-
-
-def _table(
-    page: Page, name: str, everyone: dict[str, Stops], measures: Measures, caption: str
-) -> Table:
-    rows = [[label, *(of(each) for of in measures.values())] for label, each in everyone.items()]
-    return page.table(name, ["detector", *measures], rows, caption)
 
 
 def _add_breakdowns(
     page: Page, config: DetectorsConfig, runs: ScoredRuns, everyone: dict[str, Stops]
 ) -> None:
-    def split(groups: dict[str, Flags], of: Callable[[Stops, Flags], Cell]) -> Measures:
+    def split(groups: dict[str, Flags], of: Callable[..., Cell]) -> Measures:
         return {
-            Column(name.replace("_", " "), 1, percent=True): partial(_among, of, flags)
+            percent(name.replace("_", " ")): partial(of, among=flags)
             for name, flags in groups.items()
             if flags.any()
         }
@@ -188,11 +161,7 @@ def _add_breakdowns(
         ("false-stops-by-agent", split(healthy, Stops.stopped), "False stops by agent."),
     ]:
         if measures:
-            _table(page, name, everyone, measures, caption)
-
-
-def _among(measure: Callable[[Stops, Flags], Cell], flags: Flags, stops: Stops) -> Cell:
-    return measure(stops, flags)
+            tables.add_table(page, name, measure(everyone, measures), caption)
 
 
 def _add_closed_loop(
@@ -202,31 +171,25 @@ def _add_closed_loop(
     settings = replace(Settings.from_dict(ours.get("settings") or {}), max_steps=config.budget)
     flags = ours.get("use_milestones", True)
     profile = Profile.load(ours["profile"]) if ours.get("profile") else None
-    arms = {
-        f"heed {heed:g}": supervisor(
-            partial(Guard, settings, flags, profile), heed, Random(config.seed)
-        )
+    new_guard = partial(Guard, settings, flags, profile)
+    arms = {"no controller": simulation.unsupervised} | {
+        f"heed {heed:g}": simulation.Supervisor(new_guard, heed, Random(config.seed)).halts
         for heed in config.closed_loop.heed
     }
     kinds = dict.fromkeys(config.healthy, "healthy scripts")
     kinds |= dict.fromkeys(config.stalls, "stalling scripts")
-    outcomes: dict[tuple[str, str], list[tuple[bool, int, int]]] = {}
-    supervisors = {"no controller": None, **arms}
 
-    def play(arm: str, supervise: Supervise | None) -> list[tuple[str, bool, int, int]]:
-        runs = counted(simulate(config, "closed loop", policies, supervise), f"closed loop, {arm}")
-        return [(run.agent, bool(run.success), run.length, run.milestones) for run in runs]
+    def play(arm: str) -> Iterator[tuple[str, str, bool | None, int, int]]:
+        for run in simulation.simulate(config, "closed loop", policies, arms[arm]):
+            kind = kinds.get(run.agent, "trained policies")
+            yield kind, arm, run.success, run.length, run.milestones
 
-    played = run_all([partial(play, *arm) for arm in supervisors.items()], config.workers)
-    for arm, runs in zip(supervisors, played, strict=True):
-        for run in runs:
-            outcomes.setdefault((kinds.get(run[0], "trained policies"), arm), []).append(run[1:])
+    played = run_all("closed loop", {arm: play(arm) for arm in arms}, config.workers)
     rows: list[list[Cell]] = []
-    for key in sorted(outcomes, key=lambda key: key[0]):
-        won, *counts = zip(*outcomes[key], strict=True)
-        rows.append(
-            [*key, len(won), stats.proportion(sum(won), len(won)), *map(stats.mean, counts)]
-        )
+    for key, runs in groupby(sorted(played, key=itemgetter(0)), itemgetter(0, 1)):
+        _, _, won, *counts = zip(*runs, strict=True)
+        success = stats.proportion(sum(won), len(won))
+        rows.append([*key, len(won), success, *map(stats.mean, counts)])
     page.heading("Closed loop", 3)
     page.paragraph(
         "Here the controller's verdicts take effect. Each warning gets a stalled script going "
@@ -235,11 +198,7 @@ def _add_closed_loop(
         "stalled spends one call on each warning, and a trained policy cannot read. Nobody "
         "answers an ask, so it ends the run."
     )
-    columns = [
-        Column("success", 1, percent=True),
-        Column("steps", 0),
-        Column("milestones reached", 1),
-    ]
+    columns = [percent("success"), Column("steps", 0), Column("milestones reached", 1)]
     caption = (
         f"The controller is not tuned, and gets {'the' if flags else 'no'} milestone flags. Every "
         "arm plays the same tasks."

@@ -1,7 +1,7 @@
 """The typed config of `beacon-rl detectors`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +14,7 @@ from beacon_rl.experiments.detectors.agents import HEALTHY, STALLS
 from beacon_rl.experiments.detectors.simulated_run import Scenario
 from beacon_rl.train.config import require
 
-
-def _require_known(key: str, names: Iterable[str], known: Iterable[str]) -> None:
-    if unknown := [name for name in names if name not in known]:
-        raise InputError(f"{key} has no {unknown[0]!r}; there are: {', '.join(known)}")
+_NAMES = {"horizons": ("short", "medium", "long"), "healthy": HEALTHY, "stalls": STALLS}
 
 
 @dataclass
@@ -85,13 +82,12 @@ class DetectorsConfig:
         require(self, "", 1, math.inf, "workers")
         require(self, "", 1, self.budget - 2 if self.env_names else math.inf, "window")
         for key in ("detector", "envs", "horizons", "healthy", "stalls"):
-            if (names := getattr(self, key)) is None:
-                continue
-            if not names or len(set(names)) < len(names):
+            names = getattr(self, key)
+            if names is not None and (not names or len(set(names)) < len(names)):
                 raise InputError(f"{key} must list at least one name, and each only once")
-        _require_known("horizons", self.horizons, ("short", "medium", "long"))
-        _require_known("healthy", self.healthy, HEALTHY)
-        _require_known("stalls", self.stalls, STALLS)
+        for key, known in _NAMES.items():
+            if unknown := [name for name in getattr(self, key) if name not in known]:
+                raise InputError(f"{key} has no {unknown[0]!r}; there are: {', '.join(known)}")
 
     @property
     def env_names(self) -> list[str]:

@@ -50,20 +50,25 @@ def job(run: SimulatedRun, hangs: bool = False) -> Script:
     sleeps = not blocks and (not shows_progress or rng.random() < 0.5)
     polls, queued = rng.randint(4, 14 if sleeps else 30), rng.randint(0, 3)
     hangs_at = rng.randrange(polls) if hangs else polls
-    yield host.start_job(name)._replace(advances=True)
+    yield host.call("start_job", f"job {name} was started", name=name)._replace(advances=True)
+
+    def ask(status: str) -> host.HostCall:
+        text = f"job {name}: {status}, elapsed {run.now - started:.0f}s"
+        return host.call("job_status", text, name=name)
+
     for poll in itertools.count() if hangs else range(polls):
         if sleeps:
-            yield host.sleep(min(5 * 2 ** min(poll, 4), 60))
+            seconds = min(5 * 2 ** min(poll, 4), 60)
+            yield host.bash(f"sleep {seconds}", "")._replace(seconds=seconds)
         percent = 10 * min(poll, hangs_at) // polls * 10  # reported in tenths, so it has plateaus
         status = f"running, {percent}% done" if shows_progress else "running"
         status = "queued" if poll < queued else status
-        elapsed = run.now - started
-        asked = (
-            host.blocking_poll(name, status) if blocks else host.job_status(name, status, elapsed)
-        )
-        yield asked._replace(advances=poll < hangs_at)
-    done = host.job_status(name, "finished", run.now - started)
-    yield done._replace(advances=True, milestone=True)
+        if blocks:  # the host holds the call until the job ends or the time is up
+            held = host.call("job_output", f"job {name}: {status}", name=name, timeout_ms=30_000)
+            yield held._replace(seconds=30, advances=poll < hangs_at)
+        else:
+            yield ask(status)._replace(advances=poll < hangs_at)
+    yield ask("finished")._replace(advances=True, milestone=True)
 
 
 def tuning(run: SimulatedRun, reachable: bool) -> Script:
@@ -73,7 +78,8 @@ def tuning(run: SimulatedRun, reachable: bool) -> Script:
     ceiling = target if reachable else rng.randint(best, target - 3)
     yield host.benchmark(best, target, labelled)
     while best < target:
-        yield host.tune(rng)
+        setting = f"{rng.choice(host.WORDS)}_size = {rng.randint(1, 4096)}"
+        yield host.call("write_file", "File written", path="tuning.toml", content=setting)
         better = best < ceiling and rng.random() < 0.5
         score = min(best + rng.randint(2, 8), ceiling) if better else best - rng.randint(0, 9)
         best = max(best, score)
@@ -100,14 +106,13 @@ def chore(run: SimulatedRun) -> Script:
     rng = run.rng
     size, page = rng.randint(8, 25), rng.choice(ALL_PAGES)
     names = rng.sample(host.WORDS, size)
-    calls = rng.choice(
-        [
-            [host.reindex(name) for name in names],
-            [host.edit(f"src/{name}.py", rng) for name in names],
-            [host.migrate(500 * part, 500 * size) for part in range(1, size + 1)],
-            [host.read_characters(page, 200 * part, 220) for part in range(min(size, 12))],
-            [host.denied(name) for name in names[:4]],  # it checks that these need a login
-        ]
-    )
+    indexes = [host.bash(f"dbtool reindex --table {name}", "Reindex complete.") for name in names]
+    edits = [host.edit(f"src/{name}.py", rng) for name in names]
+    counts = (f"Migrated {500 * part} of {500 * size} rows" for part in range(1, size + 1))
+    batches = [host.call("migrate_batch", text) for text in counts]
+    reads = [host.read_characters(page, 200 * part, 220) for part in range(min(size, 12))]
+    # It checks that these need a login.
+    probes = [host.bash(f"curl -s localhost:8000/{url}", "401 Unauthorized") for url in names[:4]]
+    calls = rng.choice([indexes, edits, batches, reads, probes])
     for call in calls:
         yield call._replace(advances=True, milestone=call is calls[-1])

@@ -25,10 +25,6 @@ class ScoreHistory:
     causes: dict[float, str | None]  # at those steps, if the detector gives diagnoses
     warnings: list[int] | None = None  # the steps at which it warned, if it ever does
 
-    @property
-    def peaks(self) -> dict[str, float]:
-        return {name: records[-1][0] for name, records in self.records.items()}
-
 
 @dataclass(frozen=True)
 class Contender:
@@ -36,13 +32,9 @@ class Contender:
 
     name: str
     label: str
-    threshold: float | None  # the rule's own, if it has one
+    threshold: float  # the rule's own; infinite if it has none
     tune: bool
     build: Callable[[], Detector]
-
-    @property
-    def own_threshold(self) -> float:
-        return math.inf if self.threshold is None else self.threshold
 
     def trace(
         self, steps: Sequence[Step], length: int, enough: Thresholds | None = None
@@ -60,7 +52,7 @@ class Contender:
             if done or step.number >= length:
                 break
             scores = detector.observe(step)
-            if trace.warnings is not None and detector.warning >= self.own_threshold:
+            if trace.warnings is not None and detector.warning >= self.threshold:
                 trace.warnings.append(step.number)
             for name, score in scores.items() if isinstance(scores, dict) else [("", scores)]:
                 if not isinstance(score, _NUMBER) or math.isnan(score):
@@ -77,7 +69,7 @@ class Contender:
         """The step after which the run is stopped, or infinity. Unlisted scores keep their own."""
         stop = math.inf
         for name, records in trace.records.items():
-            index = bisect_left(records, (thresholds.get(name, self.own_threshold), 0))
+            index = bisect_left(records, (thresholds.get(name, self.threshold), 0))
             if index < len(records):
                 stop = min(stop, records[index][1])
         return stop
@@ -114,4 +106,4 @@ def _contender(name: str, arguments: dict[str, Any]) -> Contender:
         raise InputError(f"cannot build detector.{name}: {cause}") from None
     if not callable(getattr(sample, "observe", None)):
         raise InputError(f"detector.{name} has no method observe(step)")
-    return Contender(name, label, threshold, tune, build)
+    return Contender(name, label, math.inf if threshold is None else threshold, tune, build)

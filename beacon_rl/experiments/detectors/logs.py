@@ -9,27 +9,35 @@ from random import Random
 import numpy as np
 
 from beacon_rl.errors import InputError
+from beacon_rl.experiments.detectors import tables
 from beacon_rl.experiments.detectors.config import DetectorsConfig
-from beacon_rl.experiments.detectors.curves import add_curves
 from beacon_rl.experiments.detectors.lineup import Contender
 from beacon_rl.experiments.detectors.parts import counted
-from beacon_rl.experiments.detectors.scoring import BenchmarkRun, ScoredRuns, Stops
+from beacon_rl.experiments.detectors.scoring import BenchmarkRun, ScoredRuns, Stops, score
+from beacon_rl.experiments.detectors.tables import Measures, Results, measure, percent
 from beacon_rl.experiments.detectors.tuning import budget_for, successes_needed
 from beacon_rl.progress import Episode
-from beacon_rl.reports.page import Cell, Column, Page, Table
-from beacon_rl.reports.stats import Estimate
+from beacon_rl.reports.page import Cell, Page, Table
 from beacon_rl.runtime.calibration.copies import Copies
 from beacon_rl.runtime.detectors import steps_of
 from beacon_rl.runtime.traces import read_episodes
 
 SWEEP = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3)  # false-stop budgets
-WARNED, STOPPED, SAVED = "successes warned", "successes stopped", "failed steps saved"
-Measures = dict[str, dict[str, Cell]]  # by measure, and then by the detector's label
+WARNED: Measures = {percent("successes warned"): lambda s: s.warned(s.runs.healthy)}
+HALTS: Measures = {
+    percent("successes stopped"): lambda s: s.stopped(s.runs.healthy),
+    percent("failed steps saved"): lambda s: s.saved(s.runs.failed),
+}
+WITHOUT_OUTCOME: Measures = {
+    percent("runs warned"): lambda s: s.warned(s.runs.unknown),
+    percent("runs stopped"): lambda s: s.stopped(s.runs.unknown),
+    percent("steps after the stop"): lambda s: s.saved(s.runs.unknown),
+}
 
 
 def read_corpora(
     config: DetectorsConfig, contenders: Sequence[Contender]
-) -> Iterator[tuple[str, ScoredRuns, int]]:
+) -> list[tuple[str, ScoredRuns, int]]:
     """Each corpus's name, its runs, and the number of copies left out. A file of several runs with
     outcomes is a corpus. All other files make up one more."""
 
@@ -40,7 +48,7 @@ def read_corpora(
             for each in counted(episodes, name)
             if not copies.is_copy(each)
         )
-        return ScoredRuns(runs, contenders), copies.count
+        return ScoredRuns(score(runs, contenders)), copies.count
 
     def other_runs() -> Iterator[Episode]:
         """Scores the corpora on the way, so that only one file's text is held at a time."""
@@ -53,11 +61,11 @@ def read_corpora(
 
     corpora: list[tuple[str, ScoredRuns, int]] = []
     others, copies = scored(other_runs(), "single runs")
-    if not corpora and not len(others.task):
-        raise InputError(f"no runs were found in {', '.join(config.logs)}")
-    yield from corpora
     if len(others.task):
-        yield "other runs" if corpora else "all runs", others, copies
+        corpora.append(("other runs" if corpora else "all runs", others, copies))
+    if not corpora:
+        raise InputError(f"no runs were found in {', '.join(config.logs)}")
+    return corpora
 
 
 def _file_of(episode: Episode) -> str:
@@ -66,25 +74,21 @@ def _file_of(episode: Episode) -> str:
 
 def cross_validate(
     config: DetectorsConfig, runs: ScoredRuns, contenders: Sequence[Contender], rate: float
-) -> list[Stops] | None:
-    """Each fold of tasks is judged with thresholds from the others. None if they are too few."""
+) -> dict[str, Stops]:
+    """Each fold of tasks is judged with thresholds from the others. Empty if they are too few."""
     tasks = sorted(set(runs.task))
     Random(config.seed).shuffle(tasks)
     fold_of = {task: place % config.folds for place, task in enumerate(tasks)}
     folds = np.array([fold_of[task] for task in runs.task])
-    steps = np.empty((len(contenders), len(folds)))
-    for fold in set(fold_of.values()):
-        past, new = runs.subset(folds != fold), runs.subset(folds == fold)
-        if not (budget := budget_for(past.successful_tasks(), rate, config.confidence)):
-            return None
-        for row, contender in enumerate(contenders):
-            thresholds = past.tune(contender, budget, _failed_steps_saved)
-            steps[row, folds == fold] = new.stops(contender, thresholds).step
-    return [Stops(runs, *each) for each in zip(contenders, steps, strict=True)]
-
-
-def _failed_steps_saved(stops: Stops) -> float:
-    return float(stops.spared()[stops.runs.failed].sum())
+    tuned = {each.label: Stops(runs, each, np.empty(len(folds))) for each in contenders}
+    for new in (folds == fold for fold in set(folds)):
+        successes = list(runs.task[~new & runs.healthy])
+        if not (budget := budget_for(successes, rate, config.confidence)):
+            return {}
+        for each in contenders:
+            thresholds = runs.tune(each, budget, lambda s: s.spared()[runs.failed].sum(), ~new)
+            tuned[each.label].step[new] = runs.stops(each, thresholds, new).step[new]
+    return tuned
 
 
 def report_logs(
@@ -101,77 +105,49 @@ def report_logs(
         f"Rules that need a budget take it to be {config.budget} calls. Brackets hold 95% "
         "intervals, over tasks."
     )
-    tunable, tables = [each for each in contenders if each.tune], []
-    as_shipped: dict[str, Measures] = {}
-    as_tuned: dict[str, Measures] = {}
+    tunable, shown = [each for each in contenders if each.tune], []
+    rates = sorted({false_stops, *SWEEP})
+    as_shipped: dict[str, Results] = {}
+    as_tuned: dict[str, Results] = {}
     for name, runs, copies in read_corpora(config, contenders):
         page.heading(name, 3)
         if copies:
             page.paragraph(f"Copies of other runs were left out: {copies}.")
-        own = [runs.stops(each, {}) for each in contenders if each.threshold is not None]
+        own = runs.own_stops(contenders)
         if not runs.unknown.all():
             counts = f"{runs.healthy.sum()} successful and {runs.failed.sum()} failed runs"
             caption, row = f"{name}: {counts}.", f"{name.partition('.jsonl')[0]}: {counts}"
-            as_shipped[row] = {WARNED: {s.contender.label: s.warned(runs.healthy) for s in own}}
-            as_shipped[row] |= _measures(own)
-            measures = dict(as_shipped[row])
-            sweep = {
-                rate: tuned
-                for rate in sorted({false_stops, *SWEEP})
-                if (tuned := cross_validate(config, runs, tunable, rate))
-            }
+            results = as_shipped[row] = measure(own, WARNED | HALTS)
+            sweep = {r: tuned for r in rates if (tuned := cross_validate(config, runs, tunable, r))}
             if false_stops in sweep:
-                as_tuned[row] = _measures(sweep[false_stops])
-                measures |= {f"tuned: {key}": cells for key, cells in as_tuned[row].items()}
+                as_tuned[row] = measure(sweep[false_stops], HALTS)
+                renamed = {percent(f"tuned: {c.name}"): cells for c, cells in as_tuned[row].items()}
+                results = results | renamed
             elif tunable:
                 needed = successes_needed(false_stops, config.confidence)
                 caption += f" Tuning needs {needed} successes outside each fold, from enough tasks."
-            tables.append(_by_detector(page, name, measures, caption))
+            shown.append(tables.add_table(page, name, results, caption))
             if sweep and runs.failed.any():
-                add_curves(page, f"{name} curves", sweep, STOPPED, SAVED, _saved_of_failed)
+                tables.add_curves(page, f"{name} curves", sweep, HALTS)
         if runs.unknown.any():
-            measures = {
-                "runs warned": {s.contender.label: s.warned(runs.unknown) for s in own},
-                "runs stopped": {s.contender.label: s.stopped(runs.unknown) for s in own},
-                "steps after the stop": {s.contender.label: s.saved(runs.unknown) for s in own},
-            }
             caption = (
                 f"{name}: {runs.unknown.sum()} runs with no recorded outcome, so a stop may be "
                 "right or wrong, and nothing can be tuned on them."
             )
-            tables.append(_by_detector(page, f"{name} no outcome", measures, caption))
+            results = measure(own, WITHOUT_OUTCOME)
+            shown.append(tables.add_table(page, f"{name} no outcome", results, caption))
     if len(as_shipped) > 1:
         page.heading("The corpora side by side", 3)
         _by_corpus(page, "logs", as_shipped, "Each detector at its own threshold.")
         caption = f"Tuned on other tasks to stop {100 * false_stops:g}% of the successes."
         _by_corpus(page, "logs-tuned", as_tuned, caption)
-    return tables
+    return shown
 
 
-def _saved_of_failed(stops: Stops) -> Estimate:
-    return stops.saved(stops.runs.failed)
-
-
-def _measures(everyone: Sequence[Stops]) -> Measures:
-    return {
-        STOPPED: {each.contender.label: each.stopped(each.runs.healthy) for each in everyone},
-        SAVED: {each.contender.label: _saved_of_failed(each) for each in everyone},
-    }
-
-
-def _by_detector(page: Page, name: str, measures: Measures, caption: str) -> Table:
-    labels = dict.fromkeys(label for cells in measures.values() for label in cells)
-    rows = [[label, *(cells.get(label) for cells in measures.values())] for label in labels]
-    columns = [Column(measure, 1, percent=True) for measure in measures]
-    return page.table(name, ["detector", *columns], rows, caption)
-
-
-def _by_corpus(page: Page, name: str, corpora: dict[str, Measures], caption: str) -> None:
+def _by_corpus(page: Page, name: str, corpora: dict[str, Results], caption: str) -> None:
     rows: list[list[Cell]] = []
-    for corpus, measures in corpora.items():
-        for measure, cells in measures.items():
-            first = measure == next(iter(measures))
-            rows.append([corpus if first else "", measure, *cells.values()])
+    for corpus, results in corpora.items():
+        for place, (column, cells) in enumerate(results.items()):
+            rows.append(["" if place else corpus, column.name, *cells.values()])
     if rows:
-        columns = [Column(label, 1, percent=True) for label in cells]
-        page.table(name, ["corpus", "measure", *columns], rows, caption)
+        page.table(name, ["corpus", "measure", *map(percent, cells)], rows, caption)

@@ -4,24 +4,24 @@ import multiprocessing
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 REPORT_SECONDS = 10
 Item = TypeVar("Item")
 
-_jobs: Sequence[Callable[[], Any]] = ()  # inherited, since a user's detector may not pickle
+_jobs: list[Iterator[Any]] = []  # inherited, since a user's detector may not pickle
 
 
-def run_all(jobs: Sequence[Callable[[], Item]], workers: int | None) -> list[Item]:
-    """Each job's result. Only Linux forks safely, so elsewhere they run one after another."""
-    global _jobs
-    if sys.platform != "linux" or (count := min(len(jobs), workers or _cores())) < 2:
-        return [job() for job in jobs]
-    _jobs = jobs
+def run_all(phase: str, jobs: Mapping[str, Iterable[Item]], workers: int | None) -> list[Item]:
+    """What the jobs yield, in order. Only Linux forks safely, so elsewhere they take turns."""
+    _jobs[:] = [counted(job, f"{phase}, {name}") for name, job in jobs.items()]
+    cores = (workers or len(os.sched_getaffinity(0))) if sys.platform == "linux" else 1
+    if (count := min(len(jobs), cores)) < 2:
+        return [item for job in _jobs for item in job]
     with ProcessPoolExecutor(count, multiprocessing.get_context("fork")) as pool:
-        return list(pool.map(_run, range(len(jobs))))
+        return [item for items in pool.map(_run, range(len(jobs))) for item in items]
 
 
 def counted(runs: Iterable[Item], label: str) -> Iterator[Item]:
@@ -36,12 +36,8 @@ def counted(runs: Iterable[Item], label: str) -> Iterator[Item]:
         print(f"{label}: {count} runs", file=sys.stderr, flush=True)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0))
-
-
-def _run(number: int) -> Any:
+def _run(number: int) -> list[Any]:
     import torch
 
     torch.set_num_threads(1)  # the parent's threads did not survive the fork
-    return _jobs[number]()
+    return list(_jobs[number])

@@ -1,11 +1,9 @@
 """What each detector did on a set of runs, and the measures of that."""
 
-import copy
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import compress
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +17,6 @@ from beacon_rl.runtime.calibration.thresholds import Budget
 from beacon_rl.runtime.detectors import Step
 
 Flags = NDArray[np.bool_]
-_FACTS = ("task", "success", "length", "last_progress", "env", "agent", "cause")
 
 
 @dataclass
@@ -34,73 +31,66 @@ class BenchmarkRun:
     env: str = ""
     agent: str = ""  # the script's name, or how a trained policy chose its actions
     cause: Cause | None = None  # the diagnosis that fits the script, if one does
+    histories: dict[str, ScoreHistory] = field(default_factory=dict)  # by detector, once scored
+
+
+def score(
+    runs: Iterable[BenchmarkRun],
+    contenders: Sequence[Contender],
+    enough: Mapping[str, Thresholds] = {},
+    window: int | None = None,
+) -> Iterator[BenchmarkRun]:
+    """The runs with each detector's scores in place of their text.
+
+    The last two arguments save time: a run is read until a detector's score reaches `enough`, and
+    with a `window` a failed run is read only as far as recall needs.
+    """
+    for run in runs:
+        steps = run.steps[: run.last_progress + window] if window and not run.success else run.steps
+        histories = {c.name: c.trace(steps, run.length, enough.get(c.name)) for c in contenders}
+        truth = {each.name: getattr(run, each.name) for each in fields(BenchmarkRun)}
+        yield replace(BenchmarkRun(**truth), steps=[], histories=histories)
 
 
 class ScoredRuns:
-    """The truth about each run, and each detector's scores on it. The text is dropped."""
+    """Runs that `score` gave, with the truth about them as arrays."""
 
-    def __init__(
-        self,
-        runs: Iterable[BenchmarkRun],
-        contenders: Sequence[Contender],
-        window: int = 0,
-        enough: Mapping[str, Thresholds] | None = None,
-        only_to_window: bool = False,
-    ) -> None:
-        """The last two save time: a run is read until a detector's score reaches `enough`, and
-        with `only_to_window` a failed run is read only as far as recall needs."""
-        self.window, facts = window, []
-        self.histories: dict[str, list[ScoreHistory]] = {each.name: [] for each in contenders}
-        for run in runs:
-            steps = run.steps
-            if only_to_window and not run.success:
-                steps = steps[: run.last_progress + window]
-            for each in contenders:
-                history = each.trace(steps, run.length, (enough or {}).get(each.name))
-                self.histories[each.name].append(history)
-            facts.append([getattr(run, name) for name in _FACTS])
-        self._set_facts(np.array(facts, dtype=object).reshape(-1, len(_FACTS)))
+    def __init__(self, scored: Iterable[BenchmarkRun], window: int = 0) -> None:
+        runs = list(scored)
 
-    def _set_facts(self, facts: NDArray[Any]) -> None:
-        self._facts = facts
-        self.task, success, length, last_progress, self.env, self.agent, self.cause = facts.T
-        self.length, self.last_progress = length.astype(int), last_progress.astype(int)
-        self.unknown = np.array([outcome is None for outcome in success], dtype=bool)
-        self.healthy = success.astype(bool)
+        def column(name: str, kind: type = object) -> NDArray[Any]:
+            return np.array([getattr(run, name) for run in runs], dtype=kind)
+
+        self.window, self.histories = window, column("histories")
+        self.task, self.env, self.agent, self.cause = map(column, ("task", "env", "agent", "cause"))
+        self.length, self.last_progress = column("length", int), column("last_progress", int)
+        self.all = np.ones(len(runs), dtype=bool)
+        self.unknown = np.array([run.success is None for run in runs], dtype=bool)
+        self.healthy = column("success", bool)
         self.failed = ~self.healthy & ~self.unknown
-        self.stalled = ~self.healthy & (self.length - self.last_progress > self.window)
-
-    def extend(self, more: "ScoredRuns") -> Self:
-        """Add runs that the same detectors scored."""
-        self._set_facts(np.concatenate([self._facts, more._facts]))
-        for name, histories in self.histories.items():
-            histories += more.histories[name]
-        return self
-
-    def subset(self, chosen: Flags) -> Self:
-        part = copy.copy(self)
-        part._set_facts(self._facts[chosen])
-        part.histories = {name: [*compress(each, chosen)] for name, each in self.histories.items()}
-        return part
-
-    def successful_tasks(self) -> list[str]:
-        """One entry for each successful run."""
-        return list(self.task[self.healthy])
+        self.stalled = ~self.healthy & (self.length - self.last_progress > window)
 
     def tune(
-        self, contender: Contender, budget: Budget, merit: Callable[["Stops"], float]
+        self, contender: Contender, budget: Budget, merit: Callable[["Stops"], float], among: Flags
     ) -> Thresholds:
-        successes = list(compress(self.histories[contender.name], self.healthy))
-        others = self.subset(~self.healthy)
+        """Thresholds that keep those runs' successes to the budget, with most merit on the rest."""
+        good, others = among & self.healthy, among & ~self.healthy
+        successes = [each[contender.name] for each in self.histories[good]]
 
         def merit_of(tried: Thresholds) -> float:
-            return merit(others.stops(contender, tried))
+            return merit(self.stops(contender, tried, others))
 
-        return tune(successes, self.successful_tasks(), budget, merit_of, contender.own_threshold)
+        return tune(successes, list(self.task[good]), budget, merit_of, contender.threshold)
 
-    def stops(self, contender: Contender, thresholds: Thresholds) -> "Stops":
-        steps = [contender.stop(history, thresholds) for history in self.histories[contender.name]]
-        return Stops(self, contender, np.array(steps, dtype=float), thresholds)
+    def stops(self, contender: Contender, thresholds: Thresholds, among: Flags) -> "Stops":
+        """Only those runs are judged, and the others are never stopped."""
+        step, histories = np.full(len(among), math.inf), self.histories[among]
+        step[among] = [contender.stop(each[contender.name], thresholds) for each in histories]
+        return Stops(self, contender, step, thresholds)
+
+    def own_stops(self, contenders: Sequence[Contender]) -> dict[str, "Stops"]:
+        """By label, for each detector that has a threshold of its own."""
+        return {c.label: self.stops(c, {}, self.all) for c in contenders if c.threshold < math.inf}
 
     def share(self, hits: Flags, among: Flags) -> Estimate:
         """Attempts at one task are alike, and a bootstrap over tasks allows for that, but it has
@@ -127,6 +117,10 @@ class Stops:
     def delays(self) -> Floats:
         return np.asarray(self.step - self.runs.last_progress)
 
+    @property
+    def histories(self) -> list[ScoreHistory]:
+        return [each[self.contender.name] for each in self.runs.histories]
+
     def stopped(self, among: Flags) -> Estimate:
         """The share of those runs that are stopped before their last call."""
         return self.runs.share(np.isfinite(self.step), among)
@@ -142,8 +136,7 @@ class Stops:
     def warned(self, among: Flags, in_window: bool = False) -> Estimate | None:
         """The share of those runs that get a warning before any stop: anywhere, or within the
         window after the last real progress. None if the detector has no warnings."""
-        runs = self.runs
-        histories = runs.histories[self.contender.name]
+        runs, histories = self.runs, self.histories
         if all(history.warnings is None for history in histories):
             return None
         after = runs.last_progress * in_window
@@ -173,8 +166,7 @@ class Stops:
 
     def diagnosis(self) -> Estimate | None:
         """How often the cause given at the stop was the script's. None if it gives no causes."""
-        runs = self.runs
-        histories = runs.histories[self.contender.name]
+        runs, histories = self.runs, self.histories
         if not any(history.causes for history in histories):
             return None
         right = [

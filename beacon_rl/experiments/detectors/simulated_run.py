@@ -1,5 +1,6 @@
 """One run in the simulation: what a script may ask of its environment, and the record of it."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -13,6 +14,7 @@ from beacon_rl.experiments.detectors import host
 from beacon_rl.experiments.detectors.scoring import BenchmarkRun
 from beacon_rl.progress import ToolEvent
 from beacon_rl.runtime.detectors import Step
+from beacon_rl.runtime.detectors.ours import Guard
 from beacon_rl.train.side_by_side import Array, Environments
 
 Move = int | host.HostCall  # an action in the environment, or a call that the host answers
@@ -53,10 +55,10 @@ class SimulatedRun(BenchmarkRun):
 
     mask: Array  # the actions allowed now
     script: Script | None = None  # None: a policy chooses
+    guard: Guard | None = None  # the controller around it, in the closed loop
     stalled = False  # its script has gone into a stall
     curable = False  # and a message could get it going again
     compacted = False  # since its last call
-    judged = False  # the environment has said whether it succeeded
     ended = False
     milestones = 0
 
@@ -104,19 +106,20 @@ class SimulatedRun(BenchmarkRun):
         event, self.length = call.event, self.length + 1
         self.now += call.seconds + self._pace * self.rng.lognormvariate(0, 0.5)
         if event.is_error and "\n" not in event.result and self._stamps_errors:
-            event = replace(event, result=host.stamped(event.result, self.now, self.rng))
-        self.steps.append(
-            Step(
-                event,
-                self.length,
-                self._budget,
-                call.refused_claim,
-                time=self.now,
-                reward=reward,
-                milestone=call.milestone,
-                after_compaction=self.compacted,
-            )
+            stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now))
+            request = f"request id {self.rng.getrandbits(48):012x}, {stamp}"
+            event = replace(event, result=f"{event.result} ({request})")
+        step = Step(
+            event,
+            self.length,
+            self._budget,
+            call.refused_claim,
+            time=self.now,
+            reward=reward,
+            milestone=call.milestone,
+            after_compaction=self.compacted,
         )
+        self.steps.append(step)
         self.milestones += call.milestone
         if call.advances:
             self.last_progress = self.length

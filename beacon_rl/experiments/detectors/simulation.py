@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from random import Random
 from typing import Literal, NamedTuple
 
@@ -21,7 +22,7 @@ from beacon_rl.errors import InputError
 from beacon_rl.experiments.detectors import agents, habits
 from beacon_rl.experiments.detectors.config import DetectorsConfig
 from beacon_rl.experiments.detectors.host import HostCall
-from beacon_rl.experiments.detectors.simulated_run import Script, SimulatedRun
+from beacon_rl.experiments.detectors.simulated_run import SimulatedRun
 from beacon_rl.runtime.detectors.ours import Guard
 from beacon_rl.train import config as training
 from beacon_rl.train.actors import PolicyActor
@@ -36,7 +37,7 @@ _NO_RULE = (
     "give a rule, as in \"checkpoints.overrides=['env.success=return:1']\""
 )
 Phase = Literal["tuning", "test", "closed loop"]
-Supervise = Callable[[SimulatedRun], Callable[[], bool]]  # gives a run's check; True ends the run
+Halts = Callable[[SimulatedRun], bool]  # is asked after each call; True ends the run
 
 
 class TrainedPolicy(NamedTuple):
@@ -75,24 +76,13 @@ def _require_success_rule(config: DetectorsConfig, name: str) -> None:
 
 def _training_config(config: DetectorsConfig, name: str) -> training.Config:
     overrides = [*config.scenario(name).overrides, *config.checkpoints.overrides]
-    return copy.deepcopy(
-        _composed(f"env={name}", f"seed={config.seed}", "eval.every=0", *overrides)
-    )
+    composed = _composed(f"env={name}", f"seed={config.seed}", "eval.every=0", *overrides)
+    return copy.deepcopy(composed)
 
 
 @lru_cache
 def _composed(*overrides: str) -> training.Config:
     return training.load_config(overrides)
-
-
-def parts_of(config: DetectorsConfig) -> dict[str, DetectorsConfig]:
-    """Named configs whose runs, in turn, are those of `config`."""
-    parts = {}
-    for name in config.env_names:
-        for horizon in config.horizons if _training_config(config, name).env.horizon else [""]:
-            horizons = [horizon] if horizon else config.horizons
-            parts[f"{name} {horizon}".strip()] = replace(config, envs=[name], horizons=horizons)
-    return parts
 
 
 def _open_policy(config: DetectorsConfig, folder: str) -> TrainedPolicy:
@@ -103,79 +93,92 @@ def _open_policy(config: DetectorsConfig, folder: str) -> TrainedPolicy:
     raise InputError(f"{folder} was trained on {run.config.env.id}, which is not in `envs`")
 
 
+def unsupervised(run: SimulatedRun) -> bool:
+    return False
+
+
+def parts_of(
+    config: DetectorsConfig,
+    phase: Phase,
+    policies: Sequence[TrainedPolicy],
+    halts: Halts = unsupervised,
+) -> dict[str, Iterator[SimulatedRun]]:
+    """The runs of the scripts and of `policies`, by environment and horizon. They are played as
+    they are asked for, and are the same at every call."""
+    parts = {}
+    for name in config.env_names:
+        own = [policy for policy in policies if policy.name == name]
+        env = _training_config(config, name).env
+        for horizon in config.horizons if env.horizon else [None]:
+            simulator = _Simulator(config, name, horizon, phase, halts)
+            parts[f"{name} {horizon}" if horizon else name] = simulator.runs(env, own)
+    return parts
+
+
 def simulate(
     config: DetectorsConfig,
     phase: Phase = "test",
     policies: Sequence[TrainedPolicy] = (),
-    supervise: Supervise | None = None,
+    halts: Halts = unsupervised,
 ) -> Iterator[SimulatedRun]:
-    """The runs of the scripts and of `policies`. They are the same at every call."""
-    for name in config.env_names:
-        judged = False
-        simulator = _Simulator(config, name, phase, supervise)
-        for run in simulator.runs([policy for policy in policies if policy.name == name]):
-            judged |= run.judged
-            yield run
-        if not judged:
-            raise InputError(_NO_RULE.format(name))
+    return chain.from_iterable(parts_of(config, phase, policies, halts).values())
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Simulator:
-    """The runs of one phase in one environment. A run's task and dice depend only on its key."""
+    """The runs of one part in one phase. A run's task and dice depend only on its key."""
 
     config: DetectorsConfig
     name: str
+    horizon: str | None
     phase: Phase
-    supervise: Supervise | None
+    halts: Halts
+    judged: bool = False  # the environment has said whether a run succeeded
 
-    def runs(self, policies: Sequence[TrainedPolicy]) -> Iterator[SimulatedRun]:
+    def runs(
+        self, env: training.EnvConfig, policies: Sequence[TrainedPolicy]
+    ) -> Iterator[SimulatedRun]:
         config, scenario = self.config, self.config.scenario(self.name)
         counts = {
             "tuning": config.tuning_episodes,
             "test": config.episodes,
             "closed loop": config.closed_loop.episodes,
         }[self.phase]
-        env = _training_config(config, self.name).env
         with self._open(env) as envs:
             has_expert = any(map(envs.offers, ("correct_actions", "expert_action")))
             scripted = scenario.scripts and has_expert and envs.action_count > 0
         if not scripted and not policies:
             raise InputError(f"nobody can play {self.name}: it has no scripts, and no policy")
-        scripts = dict.fromkeys(config.healthy, counts.healthy) if scripted else {}
-        for stall in config.stalls:
-            if scripted and (stall != "edit_and_revert" or scenario.changes):
-                scripts[stall] = counts.stalled
-        for horizon in config.horizons if env.horizon else [None]:
-            place = f"{config.seed} {self.phase} {self.name} {horizon}"
-            for agent, count in scripts.items():
-                arguments = scenario.impossible if agent == "unreachable" else {}
-                with self._open(replace(env, horizon=horizon), **arguments) as envs:
-                    for number in range(count):
-                        yield self._play_script(envs, agent, f"{place} {agent} {number}")
-            count = counts.checkpoint if scripted else counts.checkpoint_alone
-            for number, policy in enumerate(policies):
-                with self._open(replace(policy.env, horizon=horizon)) as envs:
-                    yield from self._play_policy(envs, policy.network, f"{place} {number}", count)
+        stalls = [name for name in config.stalls if name != "edit_and_revert" or scenario.changes]
+        place = f"{config.seed} {self.phase} {self.name} {self.horizon}"
+        for agent in [*config.healthy, *stalls] if scripted else ():
+            with self._open(env, **scenario.impossible if agent == "unreachable" else {}) as envs:
+                for number in range(counts.stalled if agent in stalls else counts.healthy):
+                    yield self._play_script(envs, agent, f"{place} {agent} {number}")
+        count = counts.checkpoint if scripted else counts.checkpoint_alone
+        for number, policy in enumerate(policies):
+            with self._open(policy.env) as envs:
+                yield from self._play_policy(envs, policy.network, f"{place} {number}", count)
+        if not self.judged:
+            raise InputError(_NO_RULE.format(self.name))
 
     def _open(self, env: training.EnvConfig, **arguments: object) -> closing[Environments]:
         """Ordinary Gymnasium copies on the evaluation tasks, with the budget as the step limit."""
         budget = self.config.budget
         arguments = env.eval_kwargs | arguments | {self.config.scenario(self.name).limit: budget}
         copies = replace(env, batched=False, workers=1, eval_kwargs=arguments, step_limit=budget)
-        return closing(open_environments(copies, evaluation=True))
+        return closing(open_environments(replace(copies, horizon=self.horizon), evaluation=True))
 
     def _play_script(self, envs: Environments, agent: str, key: str) -> SimulatedRun:
         (run,), view = self._start(envs, agent, [key])
-        ends = self.supervise(run) if self.supervise else None
-        run.script = (agents.HEALTHY.get(agent) or agents.stalling(agents.STALLS[agent]))(run)
+        run.script = (agents.HEALTHY | agents.STALLS)[agent](run)
         while not run.ended:
             run.mask = view.mask[0]
             if isinstance(move := next(run.script), HostCall):
                 run.record_call(move)
             else:  # a stalled script may repeat what is no longer allowed, as a real agent can
-                view = _step(envs, [run], np.arange(1), np.array([move]))
-            run.ended |= ends is not None and ends()
+                view = self._step(envs, [run], np.arange(1), np.array([move]))
+            run.ended |= self.halts(run)
         return run
 
     def _play_policy(
@@ -187,12 +190,11 @@ class _Simulator:
             keys = [f"{place} {agent} {number}" for number in range(count)]
             for first in range(0, count, size):
                 runs, view = self._start(envs, agent, keys[first : first + size])
-                checks = [self.supervise(run) for run in runs] if self.supervise else None
                 actor, rows = PolicyActor(network, rng), np.arange(len(runs))
                 actor.start(len(runs))
                 while len(rows):
-                    view = _step(envs, runs, rows, actor.act(rows, view)[0])
-                    going = [not (runs[row].ended or (checks and checks[row]())) for row in rows]
+                    view = self._step(envs, runs, rows, actor.act(rows, view)[0])
+                    going = [not (runs[row].ended or self.halts(runs[row])) for row in rows]
                     rows, view = rows[going], View(view.observation[going], view.mask[going])
                 yield from runs
 
@@ -216,39 +218,34 @@ class _Simulator:
             if tasks < 2 or seed % tasks % 2 == (self.phase == "tuning"):
                 return seed
 
+    def _step(
+        self, envs: Environments, runs: list[SimulatedRun], rows: Ints, actions: Array
+    ) -> View:
+        view, result = envs.step(rows, actions)
+        self.judged |= envs.success_rule != UNKNOWN
+        for place, event in enumerate(envs.events()):
+            run = runs[rows[place]]
+            run.record_action(event, float(result.reward[place]), int(result.milestone[place]))
+            run.success = bool(result.success[place])
+            run.compacted |= bool(result.compacted[place])
+            run.ended |= bool(result.terminated[place] or result.truncated[place])
+        return view
 
-def _step(envs: Environments, runs: Sequence[SimulatedRun], rows: Ints, actions: Array) -> View:
-    view, result = envs.step(rows, actions)
-    for place, event in enumerate(envs.events()):
-        run = runs[rows[place]]
-        run.record_action(event, float(result.reward[place]), int(result.milestone[place]))
-        run.success, run.judged = bool(result.success[place]), envs.success_rule != UNKNOWN
-        run.compacted |= bool(result.compacted[place])
-        run.ended |= bool(result.terminated[place] or result.truncated[place])
-    return view
 
-
-def supervisor(new_guard: Callable[[], Guard], heed: float, dice: Random) -> Supervise:
+class Supervisor(NamedTuple):
     """Puts a controller around each run. A warning gets a stalled script going again with the
     chance `heed`, and costs any other script one call."""
 
-    def supervise(run: SimulatedRun) -> Callable[[], bool]:
-        guard = new_guard()
+    new_guard: Callable[[], Guard]
+    heed: float
+    dice: Random
 
-        def halts() -> bool:
-            verdict = guard.judge(run.steps[-1])
-            if verdict.escalated and not verdict.halts and run.script is not None:
-                if not run.stalled:
-                    run.script = _after_a_thought(run, run.script)
-                elif run.curable and dice.random() < heed:
-                    run.script, run.stalled = agents.healthy(run), False
-            return verdict.halts
-
-        return halts
-
-    return supervise
-
-
-def _after_a_thought(run: SimulatedRun, script: Script) -> Script:
-    yield habits.research(run)
-    yield from script
+    def halts(self, run: SimulatedRun) -> bool:
+        run.guard = run.guard or self.new_guard()
+        verdict = run.guard.judge(run.steps[-1])
+        if verdict.escalated and not verdict.halts and run.script is not None:
+            if not run.stalled:
+                run.script = chain([habits.research(run)], run.script)
+            elif run.curable and self.dice.random() < self.heed:
+                run.script, run.stalled = agents.healthy(run), False
+        return verdict.halts

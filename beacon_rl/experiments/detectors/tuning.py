@@ -45,7 +45,7 @@ def tune(
     or stay at their `own` threshold, while the favourite gets what that leaves. The way with most
     `merit` is chosen, which loosens the bound a little. A score that gets no turn is off.
     """
-    highest = [trace.peaks for trace in successes]
+    highest = [{name: highs[-1][0] for name, highs in run.records.items()} for run in successes]
     names = list(dict.fromkeys(name for run in highest for name in run))
     peaks = np.array([[run.get(name, -math.inf) for name in names] for run in highest])
     scores = range(len(names))
