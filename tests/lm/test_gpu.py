@@ -11,6 +11,7 @@ from accelerate import PartialState
 from lm_support import Doors, Watched, configured, expected_gradient
 from packing_support import ARCHITECTURES, check_packing, random_model
 from safetensors.torch import load_file
+from tool_support import VERIFIERS, check_gradient, scripted
 from torch.overrides import TorchFunctionMode
 
 from beacon_rl.cli import main
@@ -119,6 +120,14 @@ def test_a_resumed_run_ends_with_the_weights_of_a_whole_one(model, device, tmp_p
     assert not whole["lm_head.weight"].equal(start["lm_head.weight"])
     # A GPU's attention adds up its gradients in no fixed order.
     torch.testing.assert_close(parts, whole, rtol=0, atol=0 if device == "cpu" else 5e-4)
+
+
+@pytest.mark.filterwarnings("ignore:You are using `environment_factory`")
+def test_trls_trainer_pulls_each_token_by_its_turns_advantage(device, tmp_path):
+    trainer = scripted(tmp_path, config={"use_cpu": device == "cpu"}, milestones=VERIFIERS)
+    trainer.train()
+    assert trainer.model.device.type == placed(device).type
+    check_gradient(trainer.spans, trainer.pulls)
 
 
 @pytest.mark.parametrize(("major", "dtype"), [(7, torch.float32), (8, torch.bfloat16)])
