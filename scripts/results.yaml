@@ -1,13 +1,13 @@
 # How scripts/results.py makes each published table and picture.
 
 jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds all of them
-  alfworld: beacon-rl study alfworld tuning.seeds=1
+  alfworld: beacon-rl study alfworld
   segmentation: beacon-rl study segmentation tuning.seeds=2
   partial-progress: beacon-rl study partial_progress
   simulated-stalls: >-
     beacon-rl detectors closed_loop.heed=[] out_dir=$OUT
     detector=[controller_unaided,controller,since_milestone,calibrated_cap,same_call,fingerprint,any_of_four,openhands,gemini]
-  webshop: beacon-rl study webshop seeds=5 tuning.seeds=3
+  webshop: beacon-rl study webshop
   estimators: beacon-rl study estimators seeds=5 tuning.seeds=2
   scienceworld: beacon-rl study scienceworld
   discovered: beacon-rl study discovered tuning.seeds=2

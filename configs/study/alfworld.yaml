@@ -3,6 +3,7 @@ envs: [alfworld]
 seeds: 5
 common: policy=text train.iterations=60
 tuning:
+  seeds: 3 # with one, an arm can get a rate that ruins it on other seeds
   grid:
     train.lr: [0.003, 0.006]
 arms: # the others are compared with the first
