@@ -128,7 +128,10 @@ class Controller:
         if not taken.same_turn:
             request.heard = request.rung
         self._count(taken, step, seen)
-        risk = self.profile.objection(run.tallies) if self.profile else None  # it warns first
+        risk = None
+        if objection := self.profile and self.profile.objection(run.tallies):  # it warns first
+            level = Level.STOP if objection[0] else Level.NOTICE
+            risk = Finding(level, objection[1], Ending.STALLED)
         findings = self._judge(step, seen, at_risk=bool(risk))
         self._back_off(seen, now)
         if not request.heard:  # nothing halts until the model has had a turn to answer a warning

@@ -1,20 +1,22 @@
 """Showing a logged run to a controller, to see what it would have said."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
+from itertools import accumulate
 
-from beacon_rl.progress import Episode, Evidence, Step
+from beacon_rl.progress import Episode, Step
 from beacon_rl.progress.tracker import Verifier
 from beacon_rl.runtime import Controller, Level, Profile, Settings, ToolSpec, Verdict
 
 
-def judge(controller: Controller, step: Step, reading: Evidence | None = None) -> Verdict | None:
-    """Show a controller one logged step, and what came before it. None if it has no result."""
-    if step.after_user_turn:
-        controller.new_prompt()
-    if step.after_compaction:
-        controller.compacted()
-    return controller.observe_step(step, reading) if step.answered else None
+def verdicts(episode: Episode, controller: Controller) -> Iterator[tuple[Step, Verdict | None]]:
+    """Each step with its verdict, or with None where the log holds no result to judge."""
+    for step in episode.steps:
+        if step.after_user_turn:
+            controller.new_prompt()
+        if step.after_compaction:
+            controller.compacted()
+        yield step, controller.observe_step(step) if step.answered else None
 
 
 @dataclass(slots=True)
@@ -84,15 +86,13 @@ def replay(
         tools: Descriptions of tools, as `Controller` takes them.
     """
     result = Replay(episode)
-    # The clock is the log's, so that no verdict depends on when we replay.
-    now = next((step.time for step in episode.steps if step.time is not None), 0.0)
+    clock = _log_clock(episode, result.verdicts)
     controller = Controller(
-        settings, tools=tools, profile=profile, milestones=milestones, clock=lambda: now
+        settings, tools=tools, profile=profile, milestones=milestones, clock=clock
     )
     stale, halted = list[Step](), False
-    for number, step in enumerate(episode.steps, 1):
-        now = step.time or now
-        result.verdicts.append(verdict := judge(controller, step))
+    for number, (step, verdict) in enumerate(verdicts(episode, controller), 1):
+        result.verdicts.append(verdict)
         if step.after_user_turn:
             stale, halted = [], False
         if halted:
@@ -116,3 +116,11 @@ def replay(
     numbers = [number for number, verdict in enumerate(result.verdicts, 1) if verdict]
     result.answers = tuple(numbers[step - 1] for step in controller.answers)
     return result
+
+
+def _log_clock(episode: Episode, judged: Sized) -> Callable[[], float]:
+    """The logged time of the step being judged, so that no verdict depends on when we replay."""
+    known = [step.time for step in episode.steps]
+    start = next((time for time in known if time is not None), 0.0)
+    times = list(accumulate(known, lambda last, time: time or last, initial=start))
+    return lambda: times[min(len(judged) + 1, len(known))] or 0.0

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -111,6 +111,11 @@ class Settings:
         """The ladder that each rule is read against, by the rule's name."""
         ladders = self._own_ladders()
         return {name: ladder.scaled(self._patience(name)) for name, ladder in ladders.items()}
+
+    def scaled(self, factors: Mapping[str, float]) -> Self:
+        """Settings under which each named rule halts where its strain would reach that factor."""
+        more = {name: self._patience(name) * factor for name, factor in factors.items()}
+        return replace(self, patience={**self.patience, **more})
 
     def _patience(self, rule: str) -> float:
         return self.patience.get(rule, self.patience.get("stale", 1) if rule in _LIKE_STALE else 1)

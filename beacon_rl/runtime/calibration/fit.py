@@ -1,7 +1,7 @@
 """Setting a profile's threshold from past runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from beacon_rl.progress import Episode
 from beacon_rl.runtime import Controller, Profile, Settings
 from beacon_rl.runtime.calibration.features import WEIGHTS
 from beacon_rl.runtime.calibration.thresholds import Budget, lowest_thresholds
-from beacon_rl.runtime.replay import judge
+from beacon_rl.runtime.replay import verdicts
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,15 @@ class Risks:
         return int(above.argmax()) + 1 if above.any() else None
 
 
-def measure(episode: Episode) -> Risks:
+def measure(episode: Episode, weights: Mapping[str, float] = WEIGHTS) -> Risks:
     """Replay an episode, as `scan` does."""
     controller = Controller(Settings(observe_only=True), clock=lambda: 0.0)
-    profile, risks = Profile(WEIGHTS, threshold=0), []
-    for step in episode.steps[:-1]:
-        judge(controller, step)
-        risks.append(math.inf if controller.first_halt else controller.score_under(profile))
-    return Risks(episode.task, episode.success, np.maximum.accumulate(np.array(risks, float)))
+    profile = Profile(weights, threshold=0)
+    risks = [
+        math.inf if controller.first_halt else controller.score_under(profile)
+        for _ in verdicts(episode, controller)
+    ]
+    return Risks(episode.task, episode.success, np.maximum.accumulate(np.array(risks[:-1], float)))
 
 
 def step_counts(run: Risks) -> Risks:

@@ -13,7 +13,6 @@ from beacon_rl.files import write_atomically
 from beacon_rl.runtime.calibration.features import FEATURES, Tallies
 from beacon_rl.runtime.settings import is_number
 from beacon_rl.runtime.state import check_version
-from beacon_rl.runtime.verdicts import Ending, Finding, Level
 
 # Raise this when a feature or a default rule changes its meaning: a bound rests on both.
 VERSION = 3
@@ -66,18 +65,17 @@ class Profile:
         """
         return min(self.risk(tallies.totals), self._within_reach(tallies.before))
 
-    def objection(self, tallies: Tallies) -> Finding | None:
-        """A stop, or the notice before it. None if the run is far from a stop."""
+    def objection(self, tallies: Tallies) -> tuple[bool, str] | None:
+        """Whether to stop the run, or only to warn it, and why. None if it is far from a stop."""
         if self._within_reach(tallies.totals) <= self.threshold:
             return None
         stops = self.score(tallies) > self.threshold
         figures = f"(risk {self.risk(tallies.totals):g}, threshold {self.threshold:g})"
-        runs = "runs" if "all_stops" in self.fitted else "successful runs"
-        reason = f"few {runs} get {'this far' if stops else 'much further'}"
         if self.outdated:
             place = "passed" if stops else "near"
-            reason = f"the limit of an outdated profile, with no bound, is {place}"
-        return Finding(Level.STOP if stops else Level.NOTICE, f"{reason} {figures}", Ending.STALLED)
+            return stops, f"the limit of an outdated profile, with no bound, is {place} {figures}"
+        runs = "runs" if "all_stops" in self.fitted else "successful runs"
+        return stops, f"few {runs} get {'this far' if stops else 'much further'} {figures}"
 
     def _within_reach(self, tallies: Mapping[str, float]) -> float:
         """Thresholds below this are near: a little more risk, or two more steps, pass them."""

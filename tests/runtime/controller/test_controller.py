@@ -351,5 +351,5 @@ def test_a_user_who_turns_off_the_stale_ladder_gets_no_rule_in_its_place():
 def test_patience_moves_a_rules_halt(factor):
     page = news(0)
     usual = until(Controller(), page, Level.ASK)
-    moved = until(Controller(Settings(patience={"stale": factor})), page, Level.ASK)
+    moved = until(Controller(Settings().scaled({"stale": factor})), page, Level.ASK)
     assert moved.since_fresh == pytest.approx(factor * usual.since_fresh, abs=1)
