@@ -5,6 +5,7 @@ envs:
   - review_revise train.iterations=120
 seeds: 10
 common: eval.every=0 warm_start.competence=0.5 # a start from which GRPO learns
+target: 0.7 # most arms level off just below 80% on RepoRepair
 tuning:
   seeds: 3
   grid:
