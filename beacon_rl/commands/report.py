@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from beacon_envs.files import trust
-from beacon_rl.commands.start_up import add_import_option
+from beacon_rl.commands.start_up import add_import_option, freeze_imports
 from beacon_rl.errors import InputError
 from beacon_rl.reports.page import Table, printable
 
@@ -63,6 +63,7 @@ def _written_table(report: Path, name: str) -> str:
 def _report_runs(folders: list[Path], arguments: argparse.Namespace, of_logs: list[Table]) -> None:
     from beacon_rl.experiments.studies.report import cautions, read_findings, write_report
 
+    freeze_imports()
     findings = read_findings(folders, arguments.arms, arguments.curves, arguments.target)
     if not arguments.table:
         print(write_report(findings, arguments.out or folders[0] / "report", of_logs))

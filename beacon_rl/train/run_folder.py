@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import filelock
-import torch
 import yaml
 
 from beacon_rl.compose import flatten
@@ -227,6 +226,8 @@ class RunFolder:
         return self.path / "checkpoints" / f"{name}.pt"
 
     def save_checkpoint(self, state: dict[str, Any], name: str = "latest") -> None:
+        import torch  # slow, and reports read the rest of a folder without it
+
         buffer = io.BytesIO()
         torch.save({"format": FORMAT, **state}, buffer)
         self.checkpoint_file(name).parent.mkdir(exist_ok=True)
@@ -243,6 +244,8 @@ class RunFolder:
 
 def load_tensors(path: Path) -> dict[str, Any]:
     """What `torch.save` wrote, if that is whole and holds only tensors and plain values."""
+    import torch
+
     if torch.__version__ < "2.10":  # before which a crafted file gets past weights_only
         raise InputError("opening a checkpoint safely needs torch 2.10 or later; upgrade torch")
     try:

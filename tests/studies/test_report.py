@@ -1,5 +1,6 @@
 import math
 import re
+import subprocess
 import sys
 
 import numpy as np
@@ -320,3 +321,11 @@ def test_discovery_is_measured_against_the_null_control(store_study, study, draw
     assert float(row["gap closed through training (%)"]) == pytest.approx(60)
     assert "The null control" in text and "reads the true number of milestones" in text
     assert "that method was another" in text  # these runs are stored in format 1
+
+
+def test_a_table_is_printed_without_torch(store_study, study):
+    store_study(study.out, {"good": [({"success": 1}, RISING)] * 5})
+    code = "import sys, beacon_rl.cli; beacon_rl.cli.main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, "report", study.out, "--table", "steps"]
+    words = subprocess.check_output(command, text=True).split()
+    assert "good" in words and "torch" not in words

@@ -11,7 +11,6 @@ from beacon_rl.experiments.studies.figures import by_title, draw_band, line_styl
 from beacon_rl.experiments.studies.results import Results, grouped
 from beacon_rl.reports import stats
 from beacon_rl.reports.page import Cell, Page, Table
-from beacon_rl.train.run import open_run
 from beacon_rl.train.run_folder import RunFolder
 
 MOST_EXCESS = 12
@@ -60,6 +59,8 @@ def add_figures(page: Page, results: list[Results]) -> list[str]:
 
 
 def sample_batch(run: RunFolder) -> Batch:
+    from beacon_rl.train.run import open_run  # which imports torch, as a table has no need to
+
     with open_run(run.path, "start") as trainer:
         if learned := run.load_checkpoint().get("arm"):
             trainer.credit.load_state_dict(json.loads(learned))

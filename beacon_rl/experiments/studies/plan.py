@@ -24,7 +24,6 @@ from beacon_rl.experiments.studies.design import (
 )
 from beacon_rl.files import write_atomically
 from beacon_rl.train.config import Config, load_config, typed_config
-from beacon_rl.train.run import train
 from beacon_rl.train.run_folder import RunFolder, check_format
 
 FORMAT = 4  # earlier ones lack some of the fields of `Plan` and `Cell` that have defaults
@@ -39,6 +38,12 @@ class Backend(NamedTuple):
     load_config: Callable[[Sequence[str]], Config]
     train: Callable[[Any], object]
     folder: type[RunFolder]
+
+
+def train(config: Config) -> RunFolder:
+    from beacon_rl.train import run  # which imports torch, as a table has no need to
+
+    return run.train(config)
 
 
 def backend(trainer: str) -> Backend:
