@@ -52,7 +52,6 @@ def feature(level: int, *parts: object) -> bytes:
     return struct.pack("i", level << ID_BITS | short_hash((level, parts)))
 
 
-@lru_cache(2**12)
 def _slot(*parts: object) -> bytes:
     """Where a name stands, such as first after "take". It is negative, as no feature is."""
     return struct.pack("i", ~(short_hash(parts) or 1))

@@ -13,6 +13,7 @@ name's features are made once, however many commands hold it, and most steps onl
 
 import copy
 import struct
+import threading
 from functools import lru_cache
 from itertools import repeat
 from weakref import WeakValueDictionary
@@ -40,7 +41,7 @@ from beacon_rl.train.text.features import (
 from beacon_rl.train.text.task import Option, TextPage, read_task
 
 Known = dict[str, bytes]  # the features of each name, and of each command's use
-Step = tuple[str, str, tuple[str, ...], bool]  # the arguments of `EpisodeReader.step`
+_Step = tuple[str, str, tuple[str, ...], bool]  # the arguments of `EpisodeReader.step`
 _MOST_BYTES = 4 * MOST_WORDS
 _pack_levels = struct.Struct("4i").pack
 _text_key = lru_cache(2**12)(state_key)
@@ -201,7 +202,7 @@ class Reading:
     """
 
     def __init__(
-        self, reader: EpisodeReader, steps: list[Step], spellings: dict[int, str] | None
+        self, reader: EpisodeReader, steps: list[_Step], spellings: dict[int, str] | None
     ) -> None:
         """The first step holds the task in place of a command. `spellings` are those so far, for
         `str.translate`, or None if symbols are not read."""
@@ -215,10 +216,12 @@ class Reading:
                 reader.step(*_spelled(step, spellings))
         self.features, self.state_key = reader.features(), reader.state_key
         self._reader, self._steps, self._spellings = reader, steps, spellings
-        self._next: dict[Step, Reading] = {}
-        self.episodes = 0  # that are here; the last to leave takes the reader with it
+        self._next: dict[_Step, Reading] = {}
+        # How many episodes are here. The last to leave takes the reader with it, so a reading
+        # that all have left cannot be used again.
+        self.episodes = 0
 
-    def after(self, step: Step) -> "Reading":
+    def after(self, step: _Step) -> "Reading":
         """Move one episode on by a step."""
         self.episodes -= 1
         reading = self._next.get(step)
@@ -238,7 +241,8 @@ _openings: WeakValueDictionary[object, Reading] = WeakValueDictionary()
 
 def opening(task: str, text: str, commands: tuple[str, ...], version: int | None) -> Reading:
     """Begin an episode. Version 1 of the features reads neither symbols nor tool calls."""
-    reading = _openings.get(key := (task, text, commands, version))
+    key = task, text, commands, version, threading.get_ident()  # threads would race for the reader
+    reading = _openings.get(key)
     if not (reading and reading.episodes):
         reader = EpisodeReader(task, text, commands, reads_calls=version != 1)
         steps = [(task, text, commands, False)]
@@ -247,7 +251,7 @@ def opening(task: str, text: str, commands: tuple[str, ...], version: int | None
     return reading
 
 
-def _spelled(step: Step, spellings: dict[int, str] | None) -> Step:
+def _spelled(step: _Step, spellings: dict[int, str] | None) -> _Step:
     if not spellings:
         return step
     played, text, *commands = (each.translate(spellings) for each in (*step[:2], *step[2]))

@@ -51,7 +51,7 @@ class Option(NamedTuple):
     command: ParsedCommand
     match: TaskMatch
     names: tuple[str, ...]
-    keys: tuple[str, ...]  # a line break and the command, for its use; and then its names
+    keys: tuple[str, ...]  # one for its use, and then its names
     parts: tuple[bytes, ...]  # its features, and then a slot for each name
     wording: str  # its words alone
 
@@ -234,7 +234,7 @@ def _option(text: str, style: Style, match: TaskMatch, last_word: str) -> Option
         if name not in style.fillers or name == last_word:
             parts.append(slot)
             names.append(name)
-    keys = f"\n{text}", *names
+    keys = f"\n{text}", *names  # no name holds a line break
     return Option(command, match, tuple(names), keys, tuple(parts), " ".join(command.words))
 
 
