@@ -22,6 +22,8 @@ TREATMENTS = {"cleanobject": "cleanable", "heatobject": "heatable", "coolobject"
 
 
 class FastEngine:
+    """Both methods give the feedback and the new state, as `OfficialEngine`'s do."""
+
     def start(self, game: GameFile) -> tuple[str, State]:
         try:
             self._rules = _rules(game)

@@ -10,19 +10,22 @@ from beacon_envs.alfworld.data import SPLITS, Split, open_split
 from beacon_envs.alfworld.engine import FastEngine
 from beacon_envs.alfworld.expert import Search, expert_action, plan
 from beacon_envs.alfworld.features import BUCKETS, TASK_PREFIX, WIDTH, Notes, shorten
-from beacon_envs.alfworld.game import Engine, GameFile
+from beacon_envs.alfworld.game import GameFile
 from beacon_envs.alfworld.milestones import MILESTONES
 from beacon_envs.alfworld.official import OfficialEngine
 from beacon_envs.outside.checks import require_choice, require_positive
 from beacon_envs.outside.script import WordOverlap
 from beacon_envs.protocols import SUCCESS_REWARD
+from beacon_envs.success import Info
 from beacon_rl.errors import InputError
 from beacon_rl.progress import ToolEvent
 
-ENGINES: dict[str, type[Engine]] = {"fast": FastEngine, "official": OfficialEngine}
+ENGINES: dict[str, type[FastEngine | OfficialEngine]] = {
+    "fast": FastEngine,
+    "official": OfficialEngine,
+}
 
 Features = NDArray[np.int16]
-Info = dict[str, Any]
 
 
 class ALFWorldEnv(gym.Env[Features, Any]):

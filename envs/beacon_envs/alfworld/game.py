@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Protocol
 
 from beacon_envs.alfworld.goal import read_goal
 from beacon_envs.alfworld.pddl import Facts, display_names, read_problem
@@ -72,11 +71,3 @@ class State:
     commands: tuple[str, ...]  # the admissible ones, sorted
     won: bool
     subgoals: frozenset[str]  # those of `Goal.reached`
-
-
-class Engine(Protocol):
-    """Both methods give the feedback and the new state."""
-
-    def start(self, game: GameFile) -> tuple[str, State]: ...
-
-    def play(self, command: str) -> tuple[str, State]: ...

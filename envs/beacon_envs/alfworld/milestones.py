@@ -1,28 +1,23 @@
 """What counts as a milestone. Each is earned once an episode, and a win always is one."""
 
+from collections.abc import Callable
+from functools import partial
+
 from beacon_envs.alfworld.game import GameFile, State
 from beacon_rl.errors import InputError
 
 
 class StateMilestones:
-    """A subgoal that holds for the first time: see `Goal.reached`."""
+    """A subgoal that holds for the first time, unless it is `ignored`: see `Goal.reached`."""
 
-    ignored: frozenset[str] = frozenset()
-
-    def __init__(self, game: GameFile, start: State) -> None:
-        self._known = start.subgoals | self.ignored  # what holds at the start is not earned
+    def __init__(self, game: GameFile, start: State, ignored: tuple[str, ...] = ()) -> None:
+        self._known = start.subgoals.union(ignored)  # what holds at the start is not earned
 
     def earned(self, command: str, state: State) -> bool:
         if state.subgoals <= self._known:
             return False
         self._known |= state.subgoals
         return True
-
-
-class GoalMilestones(StateMilestones):
-    """Only the subgoals that change the room towards the goal. Picking up is not enough."""
-
-    ignored = frozenset({"take", "take second"})
 
 
 class WalkthroughMilestones:
@@ -40,8 +35,8 @@ class WalkthroughMilestones:
         return state.won
 
 
-MILESTONES: dict[str, type[StateMilestones] | type[WalkthroughMilestones]] = {
+MILESTONES: dict[str, Callable[[GameFile, State], StateMilestones | WalkthroughMilestones]] = {
     "state": StateMilestones,
-    "goal": GoalMilestones,
+    "goal": partial(StateMilestones, ignored=("take", "take second")),  # the room must change
     "walkthrough": WalkthroughMilestones,
 }

@@ -10,7 +10,7 @@ import warnings
 import zlib
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ class Product:
     asked_attributes: list[str]
     nouns: tuple[str, ...] = ()  # of the title, with repeats
 
-    @property
+    @cached_property
     def price_tag(self) -> str:
         return " to ".join(f"${price}" for price in self.price_range)
 
