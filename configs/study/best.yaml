@@ -4,6 +4,7 @@ envs: [tool_chain, repo_repair train.iterations=160]
 seeds: 10
 first_seed: 100 # no choice was made on these seeds
 common: eval.every=0
+target: 0.7 # BEACON levels off just below 80% on RepoRepair
 tuning:
   seeds: 3
   grid:
