@@ -2,7 +2,7 @@ title: WebShop, from text
 envs: [webshop]
 seeds: 5
 common: policy=text train.iterations=80
-target: 0.7
+target: 0.65 # the best arms level off a little above 70%
 tuning:
   seeds: 2
   grid:
