@@ -323,6 +323,12 @@ def test_discovery_is_measured_against_the_null_control(store_study, study, draw
     assert "that method was another" in text  # these runs are stored in format 1
 
 
+def test_no_share_of_the_gap_is_given_if_discovery_never_gets_there(store_study, study, capsys):
+    curves = {"structural": [0.8] * 10, "discovered": [0.4] * 10, "outcome": [0] * 5 + [0.8] * 5}
+    store_study(study.out, {arm: [({"success": 1}, curve)] * 5 for arm, curve in curves.items()})
+    assert "| n/a | 0 [0, 0] |" in printed_table(capsys, study.out, "--table", "discovery")
+
+
 def test_a_table_is_printed_without_torch(store_study, study):
     store_study(study.out, {"good": [({"success": 1}, RISING)] * 5})
     code = "import sys, beacon_rl.cli; beacon_rl.cli.main(sys.argv[1:]); print(*sys.modules)"

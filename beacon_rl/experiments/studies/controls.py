@@ -87,8 +87,8 @@ def discovery(results: list[Results]) -> Table:
     caption = (
         "The share that discovery closes of the gap from the null control, which cuts only at a "
         "win, to written milestones: in the median steps to the target, and in the mean over the "
-        "learning curve. It is n/a where written milestones have no finite lead. Precision and "
-        "recall compare the discovered cuts with the written ones."
+        "learning curve. It is n/a where an arm never gets there, or written milestones have no "
+        "lead. Precision and recall compare the discovered cuts with the written ones."
     )
     return Table.from_rows("discovery", rows, caption)
 
@@ -96,6 +96,7 @@ def discovery(results: list[Results]) -> Table:
 def _gap_closed(scores: list[Floats], middle: Callable[..., float], paired: bool) -> stats.Estimate:
     def share(*samples: Floats) -> float:
         null, found, written = map(middle, samples)
-        return (found - null) / (written - null) if written > null else math.nan
+        has_gap = written > null > -math.inf and found > -math.inf
+        return (found - null) / (written - null) if has_gap else math.nan
 
     return stats.bootstrap(share, *scores, paired=paired)
