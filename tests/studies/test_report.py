@@ -326,7 +326,7 @@ def test_discovery_is_measured_against_the_null_control(store_study, study, draw
 def test_no_share_of_the_gap_is_given_if_discovery_never_gets_there(store_study, study, capsys):
     curves = {"structural": [0.8] * 10, "discovered": [0.4] * 10, "outcome": [0] * 5 + [0.8] * 5}
     store_study(study.out, {arm: [({"success": c[-1]}, c)] * 5 for arm, c in curves.items()})
-    assert "| n/a | 0 [0, 0] |" in printed_table(capsys, study.out, "--table", "discovery")
+    assert "in steps (%) = n/a" in printed_table(capsys, study.out, "--table", "discovery")
 
 
 def test_a_table_is_printed_without_torch(store_study, study):
