@@ -22,9 +22,6 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
   alfworld-stalls: >-
     beacon-rl detectors envs=[alfworld] closed_loop.heed=[] out_dir=$OUT
     detector=[controller_unaided,controller,since_milestone,calibrated_cap,same_call,fingerprint,any_of_four,openhands,gemini]
-  webshop-stalls: >-
-    beacon-rl detectors envs=[webshop] closed_loop.heed=[] out_dir=$OUT
-    detector=[controller_unaided,controller,since_milestone,calibrated_cap,same_call,fingerprint,any_of_four,openhands,gemini]
   stall-cases: >-
     python scripts/score_cases.py tests/stall_cases/batch-1.jsonl.gz tests/stall_cases/batch-2.jsonl.gz
     tests/stall_cases/batch-3.jsonl.gz tests/stall_cases/batch-4.jsonl.gz
@@ -36,7 +33,6 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
     out_dir=$OUT detector=[controller_unaided,same_call,openhands,gemini,calibrated_cap,profile_risk]
   partial-intercode: beacon-rl report --logs $TRACES/intercode.jsonl.gz --score-floor 0.67 --table logs
   training-speed: python scripts/benchmarks/bench_speed.py
-  iteration-cost: python scripts/benchmarks/bench_cost.py
   credit-speed: python scripts/benchmarks/bench_credit.py
   game-speed: python scripts/benchmarks/bench_games.py
   controller-speed: python scripts/benchmarks/bench_controller.py
@@ -44,11 +40,6 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
   light-install: python scripts/benchmarks/check_light_install.py
   lm-speed: python scripts/benchmarks/bench_lm.py
   smol-run: beacon-rl train-lm +experiment=smol_alfworld run_dir=$OUT resume=true
-  smol-episodes: beacon-rl eval $WORK/smol-run --log $OUT/smol.jsonl
-  smol-stalls: >-
-    beacon-rl detectors $WORK/smol-episodes/smol.jsonl out_dir=$OUT
-    detector=[controller_unaided,same_call,openhands,gemini]
-  smol-tool-chain: beacon-rl study smol_tool_chain
   smol-alfworld: beacon-rl study smol_alfworld
 
 blocks: # a table or a figure of the job's report, or else what the job printed
@@ -59,43 +50,40 @@ blocks: # a table or a figure of the job's report, or else what the job printed
   alfworld-curves: {job: alfworld, figure: curves, arms: "beacon,beacon_plus,grpo,g2po,ppo_milestones"}
   alfworld: {job: alfworld, table: summary, warnings: true}
   alfworld-split: {job: alfworld, table: split, arms: "grpo,beacon"}
-  webshop: {job: webshop, table: summary, warnings: true}
-  webshop-split: {job: webshop, table: split, arms: "grpo,beacon"}
+  alfworld-types: {job: alfworld, table: valid_seen-by-type, arms: "beacon,grpo,graft"}
+  webshop-steps: {job: webshop, table: steps}
+  webshop-final: {job: webshop, table: final, warnings: true}
   scienceworld: {job: scienceworld, table: summary, warnings: true}
 
-  estimators: {job: estimators, table: summary, warnings: true}
-  segmentation: {job: segmentation, table: summary, warnings: true}
-  discovery: {job: discovered, table: discovery, warnings: true}
-  components: {job: components, table: summary, warnings: true}
-  dead-end: {job: dead-end, table: summary, warnings: true}
-  traps: {job: traps, table: final}
+  estimators-steps: {job: estimators, table: steps}
+  estimators-final: {job: estimators, table: final, warnings: true}
+  segmentation-steps: {job: segmentation, table: steps}
+  segmentation-final: {job: segmentation, table: final, warnings: true}
+  discovery: {job: discovered, table: discovery}
+  components: {job: components, table: steps, warnings: true}
+  dead-end-steps: {job: dead-end, table: steps}
+  dead-end-final: {job: dead-end, table: final, warnings: true}
+  traps: {job: traps, table: final, arms: "grpo,beacon,beacon_plus,g2po,ppo_milestones"}
   audit: {job: audit, figure: bias-and-noise}
   audit-agreement: {job: audit-agreement}
-  best: {job: best, table: summary, warnings: true}
+  best-steps: {job: best, table: steps}
+  best-final: {job: best, table: final, warnings: true}
   cut-stalls: {job: cut-stalls, table: summary, warnings: true}
   partial-progress: {job: partial-progress, table: partial}
 
   simulated-stalls: {job: simulated-stalls, table: own-thresholds}
   simulated-stalls-tuned: {job: simulated-stalls, table: tuned}
   alfworld-stalls: {job: alfworld-stalls, table: own-thresholds}
-  webshop-stalls: {job: webshop-stalls, table: own-thresholds}
   stall-cases: {job: stall-cases}
   public-logs: {job: public-logs, table: logs}
   public-logs-tuned: {job: public-logs, table: logs-tuned}
   partial-intercode: {job: partial-intercode}
 
   smol-run: {job: smol-run, listed: true}
-  smol-stalls: {job: smol-stalls, table: smol-jsonl}
   smol-alfworld: {job: smol-alfworld, table: success, warnings: true}
-  smol-alfworld-split: {job: smol-alfworld, table: split}
-  smol-alfworld-unlearned: {job: smol-alfworld, table: unlearned}
-  smol-tool-chain: {job: smol-tool-chain, table: success, warnings: true}
-  smol-tool-chain-split: {job: smol-tool-chain, table: split}
-  smol-tool-chain-unlearned: {job: smol-tool-chain, table: unlearned}
   lm-speed: {job: lm-speed}
 
   training-speed: {job: training-speed}
-  iteration-cost: {job: iteration-cost}
   credit-speed: {job: credit-speed}
   game-speed: {job: game-speed}
   controller-speed: {job: controller-speed}
