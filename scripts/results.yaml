@@ -13,7 +13,7 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
   discovered: beacon-rl study discovered tuning.seeds=2
   components: beacon-rl study components tuning.seeds=2
   dead-end: beacon-rl study dead_end
-  traps: beacon-rl study traps
+  traps: beacon-rl study traps grid.env.kwargs.lean=[0.9]
   audit-start: beacon-rl train warm_start.competence=0.5 train.iterations=0 run_dir=$OUT
   audit: beacon-rl audit $WORK/audit-start --out $OUT
   audit-agreement: python scripts/audit_agreement.py $WORK/estimators $WORK/dead-end $WORK/alfworld
@@ -68,7 +68,7 @@ blocks: # a table or a figure of the job's report, or else what the job printed
   audit-agreement: {job: audit-agreement}
   best-steps: {job: best, table: steps}
   best-final: {job: best, table: final, warnings: true}
-  cut-stalls: {job: cut-stalls, table: summary, warnings: true}
+  cut-stalls: {job: cut-stalls, table: steps, warnings: true}
   partial-progress: {job: partial-progress, table: partial}
 
   simulated-stalls: {job: simulated-stalls, table: own-thresholds}
