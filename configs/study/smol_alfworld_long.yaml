@@ -1,11 +1,13 @@
-# About 2 core-hours an arm, by the cost of a step in docs/results/language-models.md.
 title: The paper's claim, with SmolLM2-135M on ALFWorld
 trainer: lm
 envs: [alfworld]
 seeds: 5
-# Every run begins from the same warm start. Groups have the paper's size, since in groups of four
-# GRPO seldom has a success to learn from.
-common: lm=smol train.iterations=36 train.groups=4 train.group_size=8
+# Every run begins from one warm start, which is long enough that GRPO has successes to learn from.
+# Batches have the paper's size. The last three keys only make a GPU faster.
+common: >-
+  lm=smol warm_start.max_updates=70
+  train.iterations=16 train.groups=16 train.group_size=8 train.minibatches=16
+  env.max_parallel=140 lm.tokens_per_pass=6144 lm.checkpoint_activations=false
 tuning:
   seeds: 1
   grid:

@@ -6,6 +6,7 @@ import pytest
 
 pytest.importorskip("trl", reason="the lm extra is not installed")
 
+import numpy as np
 import torch
 from accelerate import PartialState
 from lm_support import Doors, Watched, configured, expected_gradient
@@ -15,7 +16,7 @@ from tool_support import VERIFIERS, check_gradient, scripted
 from torch.overrides import TorchFunctionMode
 
 from beacon_rl.cli import main
-from beacon_rl.train.lm.attention import Cache
+from beacon_rl.train.lm.attention import Cache, Layout, RowSpan
 from beacon_rl.train.lm.config import Lora
 from beacon_rl.train.lm.dialogue import Dialogue
 from beacon_rl.train.lm.game import Game, TextView
@@ -45,12 +46,13 @@ class Calls(TorchFunctionMode):
 
     def __init__(self):
         super().__init__()
-        self.counts, self.masks = Counter(), []
+        self.counts, self.masks, self.may_use_cudnn = Counter(), [], False
 
     def __torch_function__(self, func, _, args=(), kwargs=None):
         self.counts[func.__name__] += 1
         if func is torch.nn.functional.scaled_dot_product_attention:
             self.masks.append(args[3] if args[3:] else kwargs["attn_mask"])
+            self.may_use_cudnn |= torch.backends.cuda.cudnn_sdp_enabled()
         return func(*args, **kwargs or {})
 
 
@@ -89,6 +91,13 @@ def test_whole_rows_are_read_with_no_mask_unless_they_pass_a_window(name, cached
             packer.logits(queries, Cache() if cached else None)
         masked = name == "mistral" and length > 9
         assert calls.masks and all((mask is not None) == masked for mask in calls.masks)
+        assert not calls.may_use_cudnn and torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.parametrize(("place", "calls"), [("cpu", 6), ("meta", 2)])
+def test_only_a_cpu_makes_more_calls_to_save_padding(place, calls):
+    spans = [RowSpan([0] * length, np.arange(length)) for length in range(65, 256)]
+    assert len(Layout(spans, None, torch.device(place))._batches) == calls
 
 
 @pytest.mark.parametrize("rank", [0, 2])

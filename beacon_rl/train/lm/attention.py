@@ -102,11 +102,12 @@ class Layout:
 
     def __init__(self, spans: Sequence[RowSpan], cache: Cache | None, device: Any) -> None:
         alike = defaultdict(list)
+        coarseness = 1 if device.type == "cpu" else 3  # on a GPU, a call costs more than padding
         for index, (tokens, slots) in enumerate(spans):
             causal = len(tokens) > 1 and 2 * len(tokens) > len(slots)  # then it is also cheaper
             # Causal padding costs its square, so those batches are finer.
             size = 3 * math.log2(len(slots)) if causal else math.log2(len(tokens))
-            alike[causal, math.ceil(size)].append(index)
+            alike[causal, math.ceil(size / coarseness)].append(index)
         starts = np.cumsum([0, *(len(span.tokens) for span in spans)])
         self._batches = [
             _Batch([spans[index] for index in members], starts[members], causal, device)

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
@@ -29,6 +30,13 @@ _SHORTEST_TRIAL = 8
 _TOLERANCE = 1e-4  # of the largest logit; rounding makes about 1e-6
 _ALIKE_AT_ANY_LENGTH = ("llama", "mistral", "qwen2", "qwen3")
 _FIXED_ROPE = ("default", "linear", "llama3", "yarn")  # the others follow a pass's longest row
+# Not cuDNN's, which makes a plan for each new shape. Nearly every pass has one.
+_KERNELS = [
+    SDPBackend.FLASH_ATTENTION,
+    SDPBackend.EFFICIENT_ATTENTION,
+    SDPBackend.OVERRIDEABLE,
+    SDPBackend.MATH,
+]
 
 
 @dataclass(slots=True)
@@ -146,7 +154,8 @@ class Packer:
         config = self._model.config
         before, config._attn_implementation = config._attn_implementation, attention
         try:
-            return function(*arguments, **more)
+            with sdpa_kernel(_KERNELS):
+                return function(*arguments, **more)
         finally:
             config._attn_implementation = before
 
