@@ -3,10 +3,10 @@ trainer: lm
 envs: [alfworld]
 seeds: 5
 # Every run begins from one warm start, which is long enough that GRPO has successes to learn from.
-# Batches have the paper's size. The rate is constant, so a larger train.iterations extends the runs.
+# Batches have the paper's size. The last three keys only make a GPU faster.
 common: >-
   lm=smol warm_start.max_updates=70
-  train.iterations=5 train.groups=16 train.group_size=8 train.minibatches=16 train.lr_decay=false
+  train.iterations=10 train.groups=16 train.group_size=8 train.minibatches=16
   env.max_parallel=140 lm.tokens_per_pass=6144 lm.checkpoint_activations=false
 # Each rate is the best of 0.0001, 0.0003 and 0.0009, as docs/results/language-models.md describes.
 arms: # the others are compared with the first
