@@ -13,3 +13,7 @@ hydra:
     handlers:
       file:
         delay: true # no train.log unless something is logged
+    loggers: # these would print each call to the Hub, and the first search for fonts
+      httpx: {level: WARNING}
+      httpx2: {level: WARNING}
+      matplotlib: {level: WARNING}

@@ -1,7 +1,6 @@
 """`beacon-rl train-lm`"""
 
 import argparse
-import logging
 from pathlib import Path
 
 from beacon_rl.commands.hydra_app import HydraApp, objective
@@ -36,8 +35,6 @@ def _train(config: LmConfig) -> float | None:
     from beacon_rl.train.lm.run import train
 
     freeze_imports()
-    for client in ("httpx", "httpx2"):  # Hydra would print each call to the Hub
-        logging.getLogger(client).setLevel(logging.WARNING)
     if (folder := train(config, show=True)) is None:
         return None
     summary = folder.read_summary()

@@ -108,6 +108,14 @@ def test_resuming_after_a_stop_before_each_write(tmp_path, monkeypatch):
         assert outcome(run(str(allowed), resume=True)) == expected
 
 
+def test_the_first_run_on_a_machine_prints_no_log_of_a_library(tmp_path):
+    command = [sys.executable, "-m", "beacon_rl", "train", *SMALL, "train.iterations=1"]
+    no_font_cache = os.environ | {"MPLCONFIGDIR": str(tmp_path / "matplotlib")}
+    printed = subprocess.check_output([*command, f"run_dir={tmp_path / 'run'}"], env=no_font_cache)
+    assert b"success" in printed and b"[INFO]" not in printed
+    assert not (tmp_path / "run/train.log").exists()
+
+
 def test_resuming_after_kill_9(tmp_path):
     settings = ["train.iterations=30", "train.checkpoint_every=7"]
     folder = RunFolder(tmp_path / "killed")
