@@ -39,8 +39,9 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
   hook-time: python scripts/benchmarks/bench_hook.py
   light-install: python scripts/benchmarks/check_light_install.py
   lm-speed: python scripts/benchmarks/bench_lm.py
-  smol-run: beacon-rl train-lm +experiment=smol_alfworld run_dir=$OUT resume=true
-  smol-alfworld: beacon-rl study smol_alfworld
+  smol-imitation: >-
+    beacon-rl train-lm env=alfworld lm=smol warm_start.max_updates=150 train.iterations=0 run_dir=$OUT resume=true
+  smol-controls: beacon-rl study smol_controls seeds=3 only=[grpo,beacon,beacon_fixed,beacon_plus]
 
 blocks: # a table or a figure of the job's report, or else what the job printed
   readme-segmentation: {job: alfworld, table: steps, arms: "beacon,beacon_outcome,beacon_random,beacon_fixed,grpo"}
@@ -79,8 +80,8 @@ blocks: # a table or a figure of the job's report, or else what the job printed
   public-logs-tuned: {job: public-logs, table: logs-tuned}
   partial-intercode: {job: partial-intercode}
 
-  smol-run: {job: smol-run, listed: true}
-  smol-alfworld: {job: smol-alfworld, table: success, warnings: true}
+  smol-imitation: {job: smol-imitation, listed: true}
+  smol-controls: {job: smol-controls, table: success, warnings: true}
   lm-speed: {job: lm-speed}
 
   training-speed: {job: training-speed}
