@@ -103,7 +103,7 @@ class ModelEvaluation:
         for game in self.games:
             said = zip(game.steps, game.replies, strict=True)
             steps = [replace(step, thought=reply.text) for step, reply in said]
-            success = game.success if judged else None
+            success = bool(game.success) if judged else None
             if game.number in self.refused:
                 steps, success = [replace(step, reward=None) for step in steps], None
             episode = replace(game.episode(), id=str(game.number), success=success)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
+from beacon_envs.success import UNKNOWN
 from beacon_rl.credit.steps import Steps
 from beacon_rl.errors import InputError
 from beacon_rl.train.actors import PolicyActor
@@ -23,7 +24,7 @@ from beacon_rl.train.metrics import credit_metrics, step_outcomes
 from beacon_rl.train.networks import build_network
 from beacon_rl.train.overlap import TrainedTasks, starts_of
 from beacon_rl.train.rollout import play
-from beacon_rl.train.side_by_side import Environments
+from beacon_rl.train.side_by_side import Environments, leading_rule
 from beacon_rl.train.text.choice import choose_policy
 from beacon_rl.train.update import update_critic, update_policy
 from beacon_rl.train.warm_start import warm_start
@@ -73,7 +74,15 @@ class Trainer(ExitStack):
         """`env` in its evaluation form, for a `with` block."""
         if env == self.config.env:
             return nullcontext(self.eval_envs)
-        return closing(open_environments(env, evaluation=True))
+        envs = open_environments(env, evaluation=True)
+        if env.success == self.config.env.success:
+            envs.success_rule = self.eval_envs.success_rule
+        return closing(envs)
+
+    def _share_success_rule(self, stored: str = UNKNOWN) -> None:
+        """Success may be stated only on a win, so one win anywhere tells what silence means."""
+        rules = {stored, self.envs.success_rule, self.eval_envs.success_rule}
+        self.envs.success_rule = self.eval_envs.success_rule = leading_rule(rules)
 
     def _learner(self, outputs: int, lr: float, device: torch.device) -> Learner:
         network = build_network(self.config.policy, self.envs.observation_space, outputs)
@@ -87,6 +96,7 @@ class Trainer(ExitStack):
     def warm_start(self) -> None:
         """Imitate a log or the environment's expert, if the config asks for that."""
         self.competence = warm_start(self.policy, self.envs, self.config, self._rng(), self.trained)
+        self._share_success_rule()
 
     def collect(self, rng: np.random.Generator, **options: Any) -> Episodes:
         """Play each of `train.groups` new tasks `train.group_size` times, with `play`'s options."""
@@ -122,6 +132,7 @@ class Trainer(ExitStack):
         self.iteration += 1
         rng = self._rng()
         episodes, steps, prepared = self.batch(rng, correct=self.iteration % DIAGNOSE_EVERY == 1)
+        self._share_success_rule()
         self.trained.add(starts := starts_of(episodes))
         if self.iteration == 1:
             self.cautions = seed_caution(config.env.id, starts, self.envs)
@@ -146,13 +157,14 @@ class Trainer(ExitStack):
         if config.eval.every and self.iteration % config.eval.every == 0:
             outcomes = evaluate(self.policy, self.eval_envs, config.eval.curve_episodes)
             metrics |= {f"eval/{key}": outcomes[key] for key in ("success", "return")}
+            self._share_success_rule()
         return metrics
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors and plain values only."""
         state: dict[str, Any] = {"iteration": self.iteration, "env_steps": self.env_steps}
         state |= {"competence": self.competence, "cautions": self.cautions}
-        state["trained"] = self.trained.state_dict()
+        state |= {"trained": self.trained.state_dict(), "success_rule": self.envs.success_rule}
         try:
             state["arm"] = json.dumps(self.credit.state_dict())
         except TypeError as error:
@@ -167,6 +179,7 @@ class Trainer(ExitStack):
         self.iteration, self.env_steps = state["iteration"], state["env_steps"]
         self.competence, self.cautions = state["competence"], state.get("cautions", [])
         self.trained.load_state_dict(state.get("trained"))
+        self._share_success_rule(state.get("success_rule", UNKNOWN))
         if "arm" in state:
             self.credit.load_state_dict(json.loads(state["arm"]))
         for name, learner in self._learners.items():

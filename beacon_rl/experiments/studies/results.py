@@ -24,6 +24,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 FEWEST_POINTS = 10  # of a curve that skips iterations, for a figure to be read from it
+_SUCCESS_CURVES = {"train/success", "eval/success"}
 _SECTION = re.compile(r"^\+*(env\.kwargs\.|env\.|train\.|algo\.|warm_start\.(?=competence))?")
 
 
@@ -174,6 +175,9 @@ def _read_cell(cell: Cell, folders: dict[int, RunFolder], curves: str, target: f
             raise InputError(
                 f"{run.metrics_file} has {len(rows)} lines for {cell.iterations} iterations"
             )
+        if summary.get("success") is not None:  # it is unknown only before the first stated win
+            for row in rows:
+                row |= {key: row[key] or 0.0 for key in row.keys() & _SUCCESS_CURVES}
         found.seeds.append(seed)
         found.summaries.append(summary)
         found.metrics.append(rows)

@@ -11,6 +11,7 @@ import torch
 from accelerate.utils import gather_object
 
 from beacon_envs.protocols import FIRST_EVALUATION_SEED
+from beacon_envs.success import UNKNOWN
 from beacon_rl.credit import Credit
 from beacon_rl.credit.episodes import steps_of
 from beacon_rl.credit.steps import Flags, Floats
@@ -25,6 +26,7 @@ from beacon_rl.train.lm.run_folder import Checkpoints, seal
 from beacon_rl.train.lm.writer import RowWriter
 from beacon_rl.train.metrics import ZERO, credit_metrics, step_outcomes
 from beacon_rl.train.run_folder import load_tensors
+from beacon_rl.train.side_by_side import leading_rule
 from beacon_rl.train.stalls import StallCutter
 
 _EVALUATED_AT_ONCE = 64
@@ -70,6 +72,7 @@ class LmTrainer(ExitStack):
         self.config, self.policy, self.credit, self._make_env = config, policy, credit, make_env
         self.iteration = 0
         self.outcomes: list[dict[str, Any]] = []
+        self._success_rule = UNKNOWN
         self._unanswered: int | None = 0  # batches so far, until one has a valid reply
         self.cautions: list[str] = []
         weights = policy.weights
@@ -89,16 +92,18 @@ class LmTrainer(ExitStack):
         tasks = rng.choice(FIRST_EVALUATION_SEED, train.groups, replace=False)
         games, rows = self._play(self._share(tasks.repeat(train.group_size).tolist()))
 
+        self.outcomes = self._outcomes(games)
         episodes = gather_object([replace(game.episode(), task=str(game.task)) for game in games])
+        # Each game was played out, so one that was not won has failed, whether or not it says so.
+        judged = has_verdicts(self.outcomes)
+        episodes = [replace(e, success=bool(e.success) if judged else None) for e in episodes]
         progress = gather_object([game.progress for game in games])
-        self.outcomes = gather_object([game.outcome() for game in games])
         valid = np.concatenate(gather_object([game.valid for game in games]))
         self._check(episodes, valid, games)
         steps = steps_of(episodes, progress, penalty=lm.dialogue.invalid_penalty * ~valid)
         milestones = np.concatenate(gather_object([game.milestones for game in games]))
-        # Each game was played out, so one that was not won has failed, whether or not it says so.
         steps = replace(steps, milestone=milestones.astype(int), known=None, failed=None)
-        if not has_verdicts(self.outcomes):
+        if not judged:
             steps = replace(steps, success=None)
         advantages = self.credit.assign(steps, rng, episodes)
 
@@ -114,12 +119,11 @@ class LmTrainer(ExitStack):
     def evaluate(self, make_env: MakeEnv, tasks: Sequence[int]) -> list[dict[str, Any]]:
         """The outcome of each task."""
         games = evaluation_games(self.policy, self.config, make_env, self._share(tasks))
-        in_order = sorted(games, key=lambda game: game.number)
-        return list(gather_object([game.outcome() for game in in_order]))
+        return self._outcomes(sorted(games, key=lambda game: game.number))
 
     def save(self, checkpoints: Checkpoints, **more: Any) -> None:
         state = {"arm": self.credit.state_dict(), "cautions": self.cautions, **more}
-        state["unanswered"] = self._unanswered
+        state |= {"unanswered": self._unanswered, "success_rule": self._success_rule}
         with checkpoints.writing(self.iteration * self.config.updates) as path:
             self.policy.save(path)
             torch.save(self.optimizer.state_dict(), path / "optimizer.pt")
@@ -132,6 +136,7 @@ class LmTrainer(ExitStack):
             raise InputError(f"{path} is an adapter for other weights than {self.policy.base} has")
         self.iteration = Checkpoints.updates(path) // self.config.updates
         self.cautions, self._unanswered = state.get("cautions", []), state.get("unanswered")
+        self._success_rule = state.get("success_rule", UNKNOWN)
         if "arm" in state:
             self.credit.load_state_dict(state["arm"])
         stored = load_tensors(path / "optimizer.pt")
@@ -156,6 +161,14 @@ class LmTrainer(ExitStack):
         played = play(self._views, tasks, dialogue, sampler, cutter, self.credit.sees_flags)
         games = sorted(played, key=lambda game: game.number)
         return games, [writer.rows[game.number] for game in games]
+
+    def _outcomes(self, games: Sequence[Game]) -> list[dict[str, Any]]:
+        """Of all processes. Success may be stated only on a win, so its rule is remembered."""
+        outcomes = gather_object([game.outcome() for game in games])
+        rules = {outcome["success_rule"] or UNKNOWN for outcome in outcomes}
+        rule = self._success_rule = leading_rule({self._success_rule, *rules})
+        known = {} if rule == UNKNOWN else {"success_rule": rule}
+        return [outcome | known for outcome in outcomes]
 
     def _update(self, rows: list[list[Row]], advantages: Sequence[Floats]) -> dict[str, float]:
         """Each argument has one item an episode. Minibatches follow their order, so that a group
