@@ -41,7 +41,7 @@ jobs: # in the order of running; $OUT is the job's own folder, and $WORK holds a
   lm-speed: python scripts/benchmarks/bench_lm.py
   smol-imitation: >-
     beacon-rl train-lm env=alfworld lm=smol warm_start.max_updates=150 train.iterations=0 run_dir=$OUT resume=true
-  smol-controls: beacon-rl study smol_controls seeds=4 only=[grpo,beacon,beacon_fixed,beacon_plus]
+  smol-controls: beacon-rl study smol_controls
 
 blocks: # a table or a figure of the job's report, or else what the job printed
   readme-segmentation: {job: alfworld, table: steps, arms: "beacon,beacon_outcome,beacon_random,beacon_fixed,grpo"}
