@@ -103,11 +103,10 @@ class ModelEvaluation:
         for game in self.games:
             said = zip(game.steps, game.replies, strict=True)
             steps = [replace(step, thought=reply.text) for step, reply in said]
-            success = bool(game.success) if judged else None
-            if game.number in self.refused:
-                steps, success = [replace(step, reward=None) for step in steps], None
-            episode = replace(game.episode(), id=str(game.number), success=success)
-            episodes.append(replace(episode, steps=tuple(steps)))
+            if refused := game.number in self.refused:
+                steps = [replace(step, reward=None) for step in steps]
+            episode = game.episode(judged and not refused)
+            episodes.append(replace(episode, id=str(game.number), steps=tuple(steps)))
         return episodes
 
     def outcomes(self) -> dict[str, Any]:

@@ -142,9 +142,11 @@ class Game:
             self.messages = [*self.messages, {"role": "assistant", "content": reply.text}]
             self._prompt()
 
-    def episode(self) -> Episode:
+    def episode(self, judged: bool = True) -> Episode:
+        """If `judged` (see `has_verdicts`), a game not won has failed, even if it never says so."""
+        success = bool(self.success) if judged else None
         name, steps = f"{self.task_key}/{self.number}", tuple(self.steps)
-        return Episode(name, self.task_key, self.success, steps, prompt=self._task_text)
+        return Episode(name, self.task_key, success, steps, prompt=self._task_text)
 
     def outcome(self) -> dict[str, Any]:
         """JSON values, for `summarise`."""

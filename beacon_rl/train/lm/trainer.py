@@ -93,18 +93,14 @@ class LmTrainer(ExitStack):
         games, rows = self._play(self._share(tasks.repeat(train.group_size).tolist()))
 
         self.outcomes = self._outcomes(games)
-        episodes = gather_object([replace(game.episode(), task=str(game.task)) for game in games])
-        # Each game was played out, so one that was not won has failed, whether or not it says so.
         judged = has_verdicts(self.outcomes)
-        episodes = [replace(e, success=bool(e.success) if judged else None) for e in episodes]
+        episodes = gather_object([replace(g.episode(judged), task=str(g.task)) for g in games])
         progress = gather_object([game.progress for game in games])
         valid = np.concatenate(gather_object([game.valid for game in games]))
         self._check(episodes, valid, games)
         steps = steps_of(episodes, progress, penalty=lm.dialogue.invalid_penalty * ~valid)
         milestones = np.concatenate(gather_object([game.milestones for game in games]))
         steps = replace(steps, milestone=milestones.astype(int), known=None, failed=None)
-        if not judged:
-            steps = replace(steps, success=None)
         advantages = self.credit.assign(steps, rng, episodes)
 
         by_episode = self._share(np.split(advantages, steps.first_row[1:]))
